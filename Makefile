@@ -14,3 +14,20 @@ testbed:
 
 testbed-dir:
 	@echo $(SETTLE_TESTBED)
+
+# "make generate" rewrites the deep copies, config/crd and config/rbac from the
+# markers in the source. "make generate-space" does so for one controller.
+controller-gen = $(shell go -C internal/tools tool -n controller-gen)
+generators := $(addprefix generate-,managed rollout space ehpa)
+
+.PHONY: generate $(generators)
+
+generate: $(generators)
+
+# The sample resource that embeds managed belongs to the example operator.
+generate-managed: more-paths := paths=./examples/operator/...
+
+$(generators): generate-%:
+	$(controller-gen) paths=./$*/... $(more-paths) object \
+		crd output:crd:dir=config/crd \
+		rbac:roleName=settle-$*,fileName=$*.yaml output:rbac:dir=config/rbac

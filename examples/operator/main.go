@@ -1,0 +1,107 @@
+// Operator runs all of settle's controllers in one controller-runtime manager,
+// against the current kubeconfig. Each is wired up in a file of its own, and
+// the directory samples holds manifests to try them with.
+//
+// It needs a cluster with the CRDs of config/crd. "make demo KEEP=1" starts one.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+)
+
+// controllers holds, by name, the function that adds each controller and its
+// types to the manager.
+var controllers = map[string]func(manager.Manager) error{
+	// One line for each.
+}
+
+var (
+	namespace   = flag.String("namespace", "settle-system", "the operator's own `namespace`")
+	metricsAddr = flag.String("metrics-address", "0", "`address` of the metrics endpoint, or 0 for none")
+	healthAddr  = flag.String("health-address", "0", "`address` of /healthz and /readyz, or 0 for none")
+	leaderElect = flag.Bool("leader-elect", false, "run only while holding a Lease, so that other replicas can stand by")
+	verbose     = flag.Bool("v", false, "log debugging detail")
+	jsonLogs    = flag.Bool("json", false, "log JSON lines on stdout instead of text on stderr")
+)
+
+func main() {
+	known := slices.Sorted(maps.Keys(controllers))
+	enabled := known
+	flag.Func("controllers", "comma-separated `names` to run (default "+strings.Join(known, ",")+")", func(list string) error {
+		enabled = slices.Compact(slices.Sorted(strings.SplitSeq(list, ",")))
+		for _, name := range enabled {
+			if controllers[name] == nil {
+				return fmt.Errorf("no controller is named %q", name)
+			}
+		}
+		return nil
+	})
+	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "operator: unexpected argument %q\n", flag.Arg(0))
+		os.Exit(2)
+	}
+
+	log := newLogger()
+	ctrl.SetLogger(log)
+	klog.SetLogger(log)
+	if err := run(ctrl.SetupSignalHandler(), enabled); err != nil {
+		fmt.Fprintln(os.Stderr, "operator:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, enabled []string) error {
+	config, err := ctrl.GetConfig()
+	if err != nil {
+		return fmt.Errorf("needs a cluster: set KUBECONFIG, or start a local one with `make demo KEEP=1`: %w", err)
+	}
+	mgr, err := manager.New(config, manager.Options{
+		Metrics:                       metricsserver.Options{BindAddress: *metricsAddr},
+		HealthProbeBindAddress:        *healthAddr,
+		LeaderElection:                *leaderElect,
+		LeaderElectionID:              "settle-operator",
+		LeaderElectionNamespace:       *namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return err
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	if err := mgr.AddReadyzCheck("ping", healthz.Ping); err != nil {
+		return err
+	}
+	for _, name := range enabled {
+		if err := controllers[name](mgr); err != nil {
+			return fmt.Errorf("set up %s: %w", name, err)
+		}
+	}
+	return mgr.Start(ctx)
+}
+
+func newLogger() logr.Logger {
+	options := &slog.HandlerOptions{}
+	if *verbose {
+		options.Level = slog.LevelDebug
+	}
+	if *jsonLogs {
+		return logr.FromSlogHandler(slog.NewJSONHandler(os.Stdout, options))
+	}
+	return logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, options))
+}
