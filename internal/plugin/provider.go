@@ -1,0 +1,130 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+)
+
+// ErrNoReply means that a call was sent and nothing came back, so whatever it
+// asked for may or may not have happened.
+var ErrNoReply = errors.New("no reply from the provider")
+
+// Options are common to both kinds of provider.
+type Options struct {
+	// TempDir is where the provider's socket goes. Empty means the system's.
+	TempDir string
+	// Attachable lets a CLI use the provider too, through Attachment.
+	Attachable bool
+	// Redact cleans the provider's last words, once, as it dies.
+	Redact func(string) string
+}
+
+// Provider is a running provider. It is safe for concurrent use.
+type Provider struct {
+	version  int
+	protocol *protocol
+	addr     net.Addr
+	invoke   func(ctx context.Context, method Method, request proto.Message) (proto.Message, error)
+	close    func()
+	redact   func(string) string
+
+	ended sync.Once
+	done  chan struct{}
+	err   error
+}
+
+// Call makes one call. Error diagnostics are in the reply, not in the error.
+func (p *Provider) Call(ctx context.Context, method Method, r *Request) (Reply, error) {
+	m, err := p.exchange(ctx, method, r)
+	if err != nil {
+		return Reply{}, err
+	}
+	return decodeReply(m), nil
+}
+
+func (p *Provider) exchange(ctx context.Context, method Method, r *Request) (message, error) {
+	request := p.protocol[method].request.New()
+	r.encode(message{request})
+	reply, err := p.invoke(ctx, method, request.Interface())
+	if err == nil {
+		return message{reply.ProtoReflect()}, nil
+	}
+	if status.Code(err) == codes.Unavailable {
+		// The connection breaks a moment before the exit says why.
+		select {
+		case <-p.done:
+		case <-ctx.Done():
+		case <-time.After(5 * time.Second):
+			p.end("stopped answering", "")
+		}
+	}
+	if p.Err() != nil {
+		err = p.Err()
+	} else if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return message{}, fmt.Errorf("%s: %w: %w", method, ErrNoReply, err)
+}
+
+// end records the first reason why the provider is gone.
+func (p *Provider) end(how, lastWords string) {
+	p.ended.Do(func() {
+		if lastWords != "" {
+			if p.redact != nil {
+				lastWords = p.redact(lastWords)
+			}
+			how += "; its last output:\n" + lastWords
+		}
+		p.err = errors.New("the provider " + how)
+		close(p.done)
+	})
+}
+
+// Done is closed when the provider is gone, whatever the reason.
+func (p *Provider) Done() <-chan struct{} { return p.done }
+
+// Err says why the provider is gone, or is nil while it lives.
+func (p *Provider) Err() error {
+	select {
+	case <-p.done:
+		return p.err
+	default:
+		return nil
+	}
+}
+
+// Interrupt asks the provider to cut every call short. It is of no use afterwards.
+func (p *Provider) Interrupt(ctx context.Context) {
+	// If this fails, the calls end with their grace period instead.
+	_, _ = p.Call(ctx, Stop, &Request{})
+}
+
+// Close stops the provider and waits until it is gone.
+func (p *Provider) Close() { p.close() }
+
+// Attachment returns the value of TF_REATTACH_PROVIDERS that makes a CLI use
+// this provider for source, a full address.
+func (p *Provider) Attachment(source string) string {
+	type address struct{ Network, String string }
+	type reattach struct {
+		Protocol        string
+		ProtocolVersion int
+		Pid             int  // the CLI only checks that it is alive
+		Test            bool // keeps the CLI from stopping the provider
+		Addr            address
+	}
+	text, _ := json.Marshal(map[string]reattach{ // plain data always encodes
+		source: {"grpc", p.version, os.Getpid(), true, address{p.addr.Network(), p.addr.String()}},
+	})
+	return string(text)
+}

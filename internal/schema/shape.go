@@ -1,0 +1,158 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/agext/levenshtein"
+
+	"github.com/settle/settle/internal/tree"
+)
+
+// Shape checks the names in a tree of parameters, and returns it in the shape
+// that attributes have, so that one path means the same in both: a list or set
+// of blocks is a list, a single block is a map, and comments are gone. A mark
+// on a block moves to its attributes, since only they can be variables.
+func (o *Object) Shape(parameters any) (map[string]any, error) {
+	if parameters == nil {
+		return map[string]any{}, nil
+	}
+	return o.shapeBody(nil, parameters, false)
+}
+
+func (o *Object) shapeBody(at tree.Path, v any, hidden bool) (map[string]any, error) {
+	v, secret := tree.Open(v)
+	body, ok := v.(map[string]any)
+	if !ok {
+		return nil, tree.Errorf(at, "a block must be an object")
+	}
+	out := make(map[string]any, len(body))
+	var errs []error
+	for _, name := range tree.Keys(body) {
+		var err error
+		switch f, v := o.Field(name), body[name]; {
+		case name == "//":
+		case f == nil:
+			err = tree.Errorf(at.Key(name), "no such attribute or block%s", Suggest(name, o.names()))
+		case v == nil:
+		case f.Block:
+			if v, err = f.shapeBlocks(at.Key(name), v, hidden || secret); v != nil {
+				out[name] = v
+			}
+		case hidden || secret:
+			out[name] = tree.Hide(v)
+		default:
+			out[name] = v
+			err = f.checkMembers(at.Key(name), v)
+		}
+		errs = append(errs, err)
+	}
+	return out, errors.Join(errs...)
+}
+
+func (f *Field) shapeBlocks(at tree.Path, v any, hidden bool) (_ any, err error) {
+	v, secret := tree.Open(v)
+	hidden = hidden || secret
+	list, isList := v.([]any)
+	if v == nil || isList && len(list) == 0 {
+		return nil, nil
+	}
+	if f.Nesting == Map {
+		labelled, ok := v.(map[string]any)
+		if !ok {
+			return nil, tree.Errorf(at, "these blocks have labels: give an object of them, keyed by label")
+		}
+		out := make(map[string]any, len(labelled))
+		for _, label := range tree.Keys(labelled) {
+			if out[label], err = f.Object.shapeBody(at.Key(label), labelled[label], hidden); err != nil {
+				return nil, err
+			}
+		}
+		return out, nil
+	}
+	if !isList {
+		list = []any{v}
+	}
+	if f.IsSingular() {
+		if len(list) > 1 {
+			return nil, tree.Errorf(at, "at most 1 block is allowed, and %d are given", len(list))
+		}
+		return f.Object.shapeBody(at, list[0], hidden)
+	}
+	out := make([]any, len(list))
+	for i, body := range list {
+		if out[i], err = f.Object.shapeBody(at.Index(i), body, hidden); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+// checkMembers refuses a misspelt member of a nested attribute. The CLIs drop
+// one without a word, and the setting is silently lost.
+func (f *Field) checkMembers(at tree.Path, v any) error {
+	if f.Object == nil {
+		return nil
+	}
+	var errs []error
+	f.eachObject(at, v, func(at tree.Path, obj map[string]any) {
+		for _, name := range tree.Keys(obj) {
+			if member := f.Object.Field(name); member != nil {
+				errs = append(errs, member.checkMembers(at.Key(name), obj[name]))
+			} else {
+				errs = append(errs, tree.Errorf(at.Key(name), "no such attribute%s", Suggest(name, f.Object.names())))
+			}
+		}
+	})
+	return errors.Join(errs...)
+}
+
+// eachObject visits the objects in v, a tree shaped like f. It does not look
+// into a secret.
+func (f *Field) eachObject(at tree.Path, v any, visit func(tree.Path, map[string]any)) {
+	each := func(at tree.Path, v any) {
+		if obj, ok := v.(map[string]any); ok {
+			visit(at, obj)
+		}
+	}
+	if f.IsSingular() {
+		each(at, v)
+		return
+	}
+	switch v := v.(type) {
+	case []any:
+		for i, elem := range v {
+			each(at.Index(i), elem)
+		}
+	case map[string]any:
+		for _, key := range tree.Keys(v) {
+			each(at.Key(key), v[key])
+		}
+	}
+}
+
+func (o *Object) names() []string {
+	names := make([]string, len(o.Fields))
+	for i, f := range o.Fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// Suggest returns the end of a message that points from a wrong name to the
+// nearest of valid, or "" if there is none.
+func Suggest(wrong string, valid []string) string {
+	const longest = 100 // the distance is quadratic
+	wrong = strings.ToLower(wrong[:min(len(wrong), longest)])
+	best, least := "", 0
+	for _, name := range valid {
+		if d := levenshtein.Distance(wrong, name, nil); best == "" || d < least {
+			best, least = name, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf("; the nearest is %q", best)
+}

@@ -1,0 +1,115 @@
+package tfstate
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/settle/settle/internal/tree"
+)
+
+// Tainted is the status of an object whose create did not finish.
+const Tainted = "tainted"
+
+// Object is what is known of one remote object. It is never changed in place,
+// so an equal pointer means equal content.
+type Object struct {
+	IndexKey        json.RawMessage `json:"index_key,omitempty"`
+	Status          string          `json:"status,omitempty"`
+	Deposed         string          `json:"deposed,omitempty"`
+	SchemaVersion   int64           `json:"schema_version"`
+	Attributes      json.RawMessage `json:"attributes"`
+	Sensitive       [][]Step        `json:"sensitive_attributes"`
+	IdentityVersion int64           `json:"identity_schema_version"`
+	Identity        json.RawMessage `json:"identity,omitempty"`
+	Private         []byte          `json:"private,omitempty"`
+}
+
+// IsTainted reports whether o exists and is tainted.
+func (o *Object) IsTainted() bool { return o != nil && o.Status == Tainted }
+
+// With returns an edited copy of o.
+func (o *Object) With(edit func(*Object)) *Object {
+	edited := *o
+	edit(&edited)
+	return &edited
+}
+
+// compact makes the bytes of equal attributes equal, however they were indented.
+func (o *Object) compact() error {
+	if o == nil || !bytes.HasPrefix(o.Attributes, []byte("{")) {
+		return errors.New("has no attributes")
+	}
+	if string(o.Identity) == "null" {
+		o.Identity = nil
+	}
+	for _, raw := range []*json.RawMessage{&o.Attributes, &o.Identity} {
+		var b bytes.Buffer
+		if *raw != nil && json.Compact(&b, *raw) == nil {
+			*raw = bytes.Clone(b.Bytes())
+		}
+	}
+	return nil
+}
+
+// Step is one step of a path in sensitive_attributes.
+type Step struct {
+	Type  string          `json:"type"`
+	Value json.RawMessage `json:"value"`
+}
+
+type indexKey struct {
+	Value any             `json:"value"`
+	Type  json.RawMessage `json:"type"`
+}
+
+// EncodePath writes a path whose steps are names, strings and numbers.
+func EncodePath(path cty.Path) []Step {
+	steps := make([]Step, len(path))
+	for i, plain := range tree.FromPath(path) {
+		kind, value := "index", any(indexKey{plain.Key, json.RawMessage(`"string"`)})
+		if _, isName := path[i].(cty.GetAttrStep); isName {
+			kind, value = "get_attr", plain.Key
+		} else if plain.IsIndex {
+			value = indexKey{plain.Index, json.RawMessage(`"number"`)}
+		}
+		raw, _ := json.Marshal(value) // strings and numbers always encode
+		steps[i] = Step{Type: kind, Value: raw}
+	}
+	return steps
+}
+
+// SensitivePaths returns the paths that o lists as sensitive. One that cannot
+// be read to its end is cut short, which hides more and never less.
+func (o *Object) SensitivePaths() []tree.Path {
+	var paths []tree.Path
+	for _, steps := range o.Sensitive {
+		if path := decodePath(steps); len(path) > 0 {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func decodePath(steps []Step) (path tree.Path) {
+	for _, step := range steps {
+		var key indexKey
+		if json.Unmarshal(step.Value, &key) != nil && json.Unmarshal(step.Value, &key.Value) != nil {
+			return path
+		}
+		switch value := key.Value.(type) {
+		case string:
+			path = path.Key(value)
+		case float64:
+			if value < 0 || value >= 1e9 {
+				return path
+			}
+			path = path.Index(int(value))
+		default:
+			return path
+		}
+	}
+	return path
+}
