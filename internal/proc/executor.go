@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
+	"slices"
 	"time"
 
 	utilexec "k8s.io/utils/exec"
@@ -17,11 +19,13 @@ import (
 //
 // When a command's context ends, the process is sent one SIGTERM, and is killed
 // after Grace. Whatever remains of its process group is killed once it exits.
+// On Linux it is also sent SIGTERM when this process dies, but never a second.
 type Executor struct {
 	// Grace is the time between SIGTERM and SIGKILL. Zero means a second.
 	Grace time.Duration
 	// Inherit are open files that the child holds for as long as it lives, so
-	// that a lock on one outlasts this process if the child does.
+	// that a lock on one outlasts this process if the child does. Windows
+	// cannot pass them on.
 	Inherit []*os.File
 }
 
@@ -34,12 +38,14 @@ func (e Executor) Command(name string, args ...string) utilexec.Cmd {
 func (e Executor) CommandContext(ctx context.Context, name string, args ...string) utilexec.Cmd {
 	ctx, stop := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Cancel = func() error { return interrupt(cmd.Process) }
 	cmd.WaitDelay = e.Grace
 	if e.Grace <= 0 {
 		cmd.WaitDelay = time.Second
 	}
-	cmd.ExtraFiles = e.Inherit
+	if runtime.GOOS != "windows" {
+		cmd.ExtraFiles = slices.Clone(e.Inherit)
+	}
+	cmd.SysProcAttr = attributes()
 	return &command{cmd: cmd, stop: stop}
 }
 
@@ -47,8 +53,9 @@ func (e Executor) CommandContext(ctx context.Context, name string, args ...strin
 func (Executor) LookPath(file string) (string, error) { return exec.LookPath(file) }
 
 type command struct {
-	cmd  *exec.Cmd
-	stop context.CancelFunc
+	cmd    *exec.Cmd
+	stop   context.CancelFunc
+	tether *tether
 }
 
 func (c *command) SetDir(dir string)                  { c.cmd.Dir = dir }
@@ -61,17 +68,33 @@ func (c *command) StderrPipe() (io.ReadCloser, error) { return c.cmd.StderrPipe(
 func (c *command) Stop()                              { c.stop() }
 
 func (c *command) Start() error {
-	err := Start(c.cmd)
+	if c.tether != nil {
+		return errors.New("exec: already started")
+	}
+	tether, err := newTether(c.cmd)
 	if err != nil {
 		c.stop()
+		return err
 	}
-	return err
+	c.tether = tether
+	c.cmd.Cancel = func() error {
+		tether.release()
+		return interrupt(c.cmd.Process)
+	}
+	if err := c.cmd.Start(); err != nil {
+		tether.release()
+		c.stop()
+		return err
+	}
+	tether.attach(c.cmd.Process)
+	return nil
 }
 
 func (c *command) Wait() error {
 	defer c.stop()
 	err := c.cmd.Wait()
 	if c.cmd.Process != nil {
+		c.tether.release()
 		killGroup(c.cmd.Process)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

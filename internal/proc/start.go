@@ -23,7 +23,8 @@ var forker = sync.OnceValue(func() chan<- func() {
 })
 
 // Start starts cmd in a process group of its own, out of reach of the
-// terminal's interrupt. On Linux it is sent SIGTERM when this process dies.
+// terminal's interrupt. On Linux it is sent SIGTERM when this process dies,
+// often more than once; a child that counts signals needs an [Executor].
 func Start(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = attributes()
 	done := make(chan error)
