@@ -89,7 +89,7 @@ func (c CLI) Destroy(ctx context.Context, flags ...string) error {
 // Import reads the object with the given ID into the state. The command has no
 // JSON output, so its error has Output and no Diagnostics.
 func (c CLI) Import(ctx context.Context, address, id string, flags ...string) error {
-	_, err := c.stream(ctx, "import", slices.Concat([]string{"-input=false", "-no-color"}, flags, []string{address, id}))
+	_, err := c.stream(ctx, "import", slices.Concat([]string{"-input=false", "-no-color"}, flags, []string{"--", address, id}))
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-version"
@@ -83,8 +84,19 @@ func install(ctx context.Context, r Release) (string, error) {
 		ArmoredPublicKey: r.PublicKey,
 		HTTPClient:       r.Client,
 	}
-	if _, err := source.Install(ctx); err != nil {
+	// hc-install drops any error that follows the start of the download, and
+	// then finds no program, or only part of one.
+	staged, err := source.Install(ctx)
+	if missing, ok := errors.AsType[*os.PathError](err); ok && missing.Op == "chmod" && os.IsNotExist(missing) {
+		return "", errors.Join(ctx.Err(), errors.New("the archive is incomplete or does not match its checksum"))
+	}
+	if err != nil {
 		return "", err
+	}
+	// The file is busy if another goroutine forked while it was being written,
+	// which says nothing against it.
+	if _, err := Find(ctx, staged, nil); err != nil && !errors.Is(err, syscall.ETXTBSY) {
+		return "", fmt.Errorf("the unpacked program does not run: %w", err)
 	}
 	if err := os.Rename(staging, home); err != nil && !installed() {
 		return "", err
