@@ -1,0 +1,15 @@
+// Package ehpactrl runs the decisions of package ehpa in a controller-runtime
+// manager.
+//
+// [Setup] adds four controllers. They meet only in the API server, so each can
+// also be run alone, or replaced:
+//
+//   - [EffectiveHPAController] keeps an HPA at each autoscaler's floor.
+//   - [PredictionController] reads history from Prometheus and stores forecasts.
+//     It has its own workers, so a slow Prometheus delays no scaling.
+//   - [SubstituteController] keeps each Substitute a likeness of its workload.
+//   - [HPAObserverController] exports metrics about every HPA in the cluster.
+//
+// The cluster needs the CRDs of autoscaling.settle.dev from config/crd, and the
+// manager needs the role in config/rbac/ehpa.yaml.
+package ehpactrl

@@ -1,0 +1,98 @@
+package ehpactrl
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/ehpa"
+	"github.com/settle/settle/internal/metrics"
+)
+
+const metricPrefix = metrics.Namespace + "_autoscaling_"
+
+func newGauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+}
+
+// autoscalerMetrics has series for each autoscaler, which go when it does.
+type autoscalerMetrics struct {
+	replicas, floor  *prometheus.GaugeVec
+	cron, prediction *prometheus.GaugeVec
+
+	mu sync.Mutex
+	// published holds the External series of each autoscaler. Their labels name
+	// its workload, so they could not be found from its own name.
+	published map[client.ObjectKey][]externalSeries
+}
+
+type externalSeries struct {
+	gauge  *prometheus.GaugeVec
+	labels prometheus.Labels
+}
+
+func newAutoscalerMetrics(r prometheus.Registerer) (*autoscalerMetrics, error) {
+	external := slices.Sorted(maps.Keys(ehpa.ExternalMetricLabels(&ehpa.EffectiveHorizontalPodAutoscaler{}, "")))
+	m := &autoscalerMetrics{
+		replicas:   newGauge(metricPrefix+"effective_hpa_replicas", "Replicas that an autoscaler expects.", "namespace", "name"),
+		floor:      newGauge(metricPrefix+"effective_hpa_floor", "Least replicas that an autoscaler asks for.", "namespace", "name"),
+		cron:       newGauge(ehpa.CronMetricName, "Replicas that minReplicas and the open cron windows ask for.", external...),
+		prediction: newGauge(ehpa.PredictionMetricName, "Peak load that is forecast for the coming window.", external...),
+		published:  map[client.ObjectKey][]externalSeries{},
+	}
+	return m, errors.Join(metrics.Register(r, &m.replicas), metrics.Register(r, &m.floor), metrics.Register(r, &m.cron), metrics.Register(r, &m.prediction))
+}
+
+// record mirrors an autoscaler's status.
+func (m *autoscalerMetrics) record(e *ehpa.EffectiveHorizontalPodAutoscaler) {
+	for gauge, value := range map[*prometheus.GaugeVec]*int32{m.replicas: e.Status.ExpectReplicas, m.floor: e.Status.Floor} {
+		if value == nil {
+			gauge.DeleteLabelValues(e.Namespace, e.Name)
+		} else {
+			gauge.WithLabelValues(e.Namespace, e.Name).Set(float64(*value))
+		}
+	}
+}
+
+// publish sets the series that an HPA's External metrics select.
+func (m *autoscalerMetrics) publish(e *ehpa.EffectiveHorizontalPodAutoscaler, d ehpa.Decision) {
+	var current []externalSeries
+	set := func(gauge *prometheus.GaugeVec, identifier string, value float64) {
+		labels := ehpa.ExternalMetricLabels(e, identifier)
+		gauge.With(labels).Set(value)
+		current = append(current, externalSeries{gauge, labels})
+	}
+	if len(e.Spec.Crons) > 0 {
+		set(m.cron, "cron", float64(d.Scheduled))
+	}
+	for _, f := range d.Forecasts {
+		set(m.prediction, f.Identifier, f.Peak)
+	}
+	m.keepOnly(client.ObjectKeyFromObject(e), current)
+}
+
+// keepOnly deletes an autoscaler's other External series. Deleting all and
+// setting some again would let a scrape in between find none.
+func (m *autoscalerMetrics) keepOnly(key client.ObjectKey, current []externalSeries) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, old := range m.published[key] {
+		if !slices.ContainsFunc(current, func(s externalSeries) bool { return s.gauge == old.gauge && maps.Equal(s.labels, old.labels) }) {
+			old.gauge.Delete(old.labels)
+		}
+	}
+	m.published[key] = current
+	if len(current) == 0 {
+		delete(m.published, key)
+	}
+}
+
+func (m *autoscalerMetrics) forget(key client.ObjectKey) {
+	m.replicas.DeleteLabelValues(key.Namespace, key.Name)
+	m.floor.DeleteLabelValues(key.Namespace, key.Name)
+	m.keepOnly(key, nil)
+}

@@ -1,0 +1,203 @@
+package ehpactrl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/ehpa"
+	"github.com/settle/settle/internal/kube"
+)
+
+// pass is one reconciliation of one autoscaler, at one reading of the clock.
+type pass struct {
+	*EffectiveHPAController
+	e      *ehpa.EffectiveHorizontalPodAutoscaler
+	before *ehpa.EffectiveHorizontalPodAutoscalerStatus
+	now    time.Time
+
+	decision ehpa.Decision
+}
+
+// failure is why an autoscaler is not Ready.
+type failure struct {
+	reason string
+	err    error
+	retry  bool // false if only a person can put it right
+}
+
+// failed classifies an error from the API server.
+func failed(reason string, err error) *failure {
+	if errors.Is(err, errNotOwned) {
+		return &failure{reason: ehpa.ReasonNotOwned, err: err}
+	}
+	lasting := apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || meta.IsNoMatchError(err)
+	return &failure{reason, err, !lasting}
+}
+
+func (p *pass) run(ctx context.Context) *failure {
+	e := p.e
+	if err := e.Validate(); err != nil {
+		return &failure{reason: ehpa.ReasonInvalidSpec, err: err}
+	}
+	hpa, err := getChild[autoscalingv2.HorizontalPodAutoscaler](ctx, p, true)
+	p.observeHPA(hpa)
+	if err != nil {
+		return failed(ehpa.ReasonFailedReconcileHPA, err)
+	}
+	target, err := getScale(ctx, p.client, e.Namespace, e.Spec.ScaleTargetRef)
+	if err != nil {
+		return failed(ehpa.ReasonFailedGetScale, err)
+	}
+	p.observeReplicas(target.Spec.Replicas)
+	if err := p.checkRivals(ctx, hpa); err != nil {
+		return failed(ehpa.ReasonFailedReconcileHPA, err)
+	}
+	if err := p.plan(ctx, hpa, target); err != nil {
+		return &failure{reason: ehpa.ReasonInvalidSpec, err: err}
+	}
+
+	// An HPA's target must be there for as long as the HPA points at it, so a
+	// Substitute comes before the HPA and goes after it.
+	preview := e.Spec.ScaleStrategy == ehpa.ScaleStrategyPreview
+	if preview {
+		if err := p.reconcileSubstitute(ctx, target); err != nil {
+			// An HPA left over from Auto would go on scaling the workload.
+			if hpa != nil && !isSubstitute(hpa.Spec.ScaleTargetRef) && !apierrors.IsConflict(err) {
+				err = errors.Join(err, p.remove(ctx, hpa))
+			}
+			return failed(ehpa.ReasonFailedReconcileSubstitute, err)
+		}
+	}
+	if err := p.reconcileHPA(ctx, hpa); err != nil {
+		return failed(ehpa.ReasonFailedReconcileHPA, err)
+	}
+	if err := p.scaleDirectly(ctx, target); err != nil {
+		return failed(ehpa.ReasonFailedScale, err)
+	}
+	if !preview {
+		if err := p.reconcileSubstitute(ctx, target); err != nil {
+			return failed(ehpa.ReasonFailedReconcileSubstitute, err)
+		}
+	}
+
+	switch {
+	case p.decision.InvalidWindows != nil:
+		return &failure{reason: ehpa.ReasonInvalidCron, err: p.decision.InvalidWindows}
+	case !preview && target.Spec.Replicas == 0 && p.decision.Floor > 0:
+		return &failure{reason: ehpa.ReasonScalingDisabled, err: fmt.Errorf("%s was scaled to zero, and stays there until someone scales it up", target)}
+	}
+	return nil
+}
+
+// plan decides the floor. Whatever goes wrong with forecasts is only reported.
+func (p *pass) plan(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler, target *scale) (err error) {
+	observed := ehpa.Observed{HPA: hpa}
+	var predictionErr, podsErr error
+	observed.Prediction, predictionErr = p.reconcilePrediction(ctx)
+	if observed.Prediction != nil && needsRequests(p.e) {
+		observed.Pods, podsErr = p.pods(ctx, target.Status.Selector)
+	}
+	if p.decision, err = ehpa.Plan(p.e, observed, p.now); err != nil {
+		return err
+	}
+	switch d := &p.decision; {
+	case predictionErr != nil && !apierrors.IsConflict(predictionErr):
+		d.PredictionReason, d.PredictionMessage = ehpa.ReasonFailedReconcilePrediction, predictionErr.Error()
+	case podsErr != nil:
+		d.PredictionMessage += "; list pods: " + podsErr.Error()
+	}
+	return nil
+}
+
+// needsRequests spares a cluster without Utilization targets a cache of its pods.
+func needsRequests(e *ehpa.EffectiveHorizontalPodAutoscaler) bool {
+	return len(e.Spec.Metrics) == 0 || slices.ContainsFunc(e.Spec.Metrics, func(m autoscalingv2.MetricSpec) bool {
+		return m.Resource != nil && m.Resource.Target.Type == autoscalingv2.UtilizationMetricType ||
+			m.ContainerResource != nil && m.ContainerResource.Target.Type == autoscalingv2.UtilizationMetricType
+	})
+}
+
+func (p *pass) pods(ctx context.Context, selector string) ([]corev1.Pod, error) {
+	if selector == "" { // it would match every pod
+		return nil, errors.New("the workload's scale has no selector")
+	}
+	parsed, err := labels.Parse(selector)
+	if err != nil {
+		return nil, err
+	}
+	// The first list waits for the cache to fill, which a missing permission
+	// would make it do for ever.
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var pods corev1.PodList
+	err = p.client.List(ctx, &pods, client.InNamespace(p.e.Namespace), client.MatchingLabelsSelector{Selector: parsed}, client.UnsafeDisableDeepCopy)
+	// A message that names a pod's container must not vary with the cache's order.
+	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return pods.Items, err
+}
+
+func (p *pass) reconcileHPA(ctx context.Context, stored *autoscalingv2.HorizontalPodAutoscaler) error {
+	if p.settings.config.ExternalMetrics {
+		p.metrics.publish(p.e, p.decision) // before the HPA asks for them
+	}
+	hpa, err := settleChild(ctx, p, stored, ehpa.NewHPAObject(p.e, p.decision, p.settings.config), ehpa.MergeHPA)
+	if err != nil {
+		return err
+	}
+	p.e.Status.Floor = new(p.decision.Floor)
+	p.observeHPA(hpa)
+	return nil
+}
+
+func (p *pass) reconcileSubstitute(ctx context.Context, target *scale) error {
+	_, err := reconcileChild(ctx, p, ehpa.NewSubstituteObject(p.e, target.Spec.Replicas), func(stored, desired *ehpa.Substitute) bool {
+		// Its replicas belong to the HPA and the SubstituteController.
+		changed := stored.Spec.SubstituteTargetRef != desired.Spec.SubstituteTargetRef
+		stored.Spec.SubstituteTargetRef = desired.Spec.SubstituteTargetRef
+		return addLabels(&stored.ObjectMeta, desired.Labels) || changed
+	})
+	return err
+}
+
+func (p *pass) reconcilePrediction(ctx context.Context) (*ehpa.TimeSeriesPrediction, error) {
+	return reconcileChild(ctx, p, ehpa.NewPredictionObject(p.e), func(stored, desired *ehpa.TimeSeriesPrediction) bool {
+		changed := !equality.Semantic.DeepEqual(stored.Spec, desired.Spec)
+		stored.Spec = desired.Spec
+		return addLabels(&stored.ObjectMeta, desired.Labels) || changed
+	})
+}
+
+func addLabels(obj *metav1.ObjectMeta, wanted map[string]string) (changed bool) {
+	for key, value := range wanted {
+		changed = changed || obj.Labels[key] != value
+		metav1.SetMetaDataLabel(obj, key, value)
+	}
+	return changed
+}
+
+func (p *pass) scaleDirectly(ctx context.Context, target *scale) error {
+	from := target.Spec.Replicas
+	replicas, needed := ehpa.DirectReplicas(p.e, p.decision, from)
+	if !needed {
+		return nil
+	}
+	if err := target.set(ctx, p.client, replicas); err != nil {
+		return err
+	}
+	p.observeReplicas(replicas)
+	kube.Event(p.recorder, p.e, corev1.EventTypeNormal, "Scaled", fmt.Sprintf("Scaled %s from %d to %d", target, from, replicas))
+	return nil
+}

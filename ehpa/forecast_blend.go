@@ -1,0 +1,66 @@
+package ehpa
+
+import (
+	"math"
+	"slices"
+)
+
+// mix holds a weight for each guess. They sum to 1.
+type mix [numGuesses]float64
+
+func (m *mix) of(e *example) (sum float64) {
+	for g, weight := range m {
+		sum += weight * e.guesses[g]
+	}
+	return sum
+}
+
+// blend weighs the guesses by how well each has done lately, at loads like the
+// present one. A pattern that the series lacks makes its guesses lose, which is
+// why no period has to be detected.
+func blend(past []example, now example, q float64) *mix {
+	consensus := func(e example) float64 { return median(e.guesses[:]) }
+	loads := make([]float64, len(past))
+	var mean, spread float64
+	for i, e := range past {
+		loads[i] = consensus(e)
+		mean += loads[i] / float64(len(past))
+	}
+	for _, load := range loads {
+		spread += math.Abs(load-mean) / float64(len(past))
+	}
+
+	present := consensus(now)
+	relevance := make([]float64, len(past))
+	for i, load := range loads {
+		distance := (load - present) / (0.6*spread + tiny)
+		relevance[i] = recency(past[i].age) / (1 + distance*distance)
+	}
+
+	var m mix
+	misses := make([]weighted, len(past))
+	for g := range m {
+		for i := range past {
+			misses[i] = weighted{past[i].outcome - past[i].guesses[g], relevance[i]}
+		}
+		_, m[g] = fit(misses, q)
+	}
+	favour(m[:])
+	return &m
+}
+
+// recency is the weight of an example, which halves with every week of its age.
+func recency(days float64) float64 { return math.Exp2(-days / 7) }
+
+// favour turns losses into weights that sum to 1. A loss 7 % above the best
+// gets half the weight: near ties are averaged, and a clear winner takes all.
+func favour(losses []float64) {
+	best, total := slices.Min(losses), 0.0
+	for i, loss := range losses {
+		losses[i] = math.Pow((best+tiny)/(loss+tiny), 10)
+		total += losses[i]
+	}
+	for i := range losses {
+		losses[i] /= total
+	}
+}

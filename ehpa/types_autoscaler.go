@@ -1,0 +1,134 @@
+package ehpa
+
+import (
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// EffectiveHorizontalPodAutoscaler owns a HorizontalPodAutoscaler, and raises
+// its floor ahead of the load.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=ehpa
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Strategy,type=string,JSONPath=`.spec.scaleStrategy`
+// +kubebuilder:printcolumn:name=Min,type=integer,JSONPath=`.spec.minReplicas`
+// +kubebuilder:printcolumn:name=Max,type=integer,JSONPath=`.spec.maxReplicas`
+// +kubebuilder:printcolumn:name=Floor,type=integer,JSONPath=`.status.floor`
+// +kubebuilder:printcolumn:name=Expected,type=integer,JSONPath=`.status.expectReplicas`
+// +kubebuilder:printcolumn:name=Replicas,type=integer,JSONPath=`.status.currentReplicas`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Why,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type EffectiveHorizontalPodAutoscaler struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec EffectiveHorizontalPodAutoscalerSpec `json:"spec"`
+	// +optional
+	Status EffectiveHorizontalPodAutoscalerStatus `json:"status,omitzero"`
+}
+
+// EffectiveHorizontalPodAutoscalerSpec is an HPA's spec, and what raises its floor.
+//
+// +kubebuilder:object:generate=true
+type EffectiveHorizontalPodAutoscalerSpec struct {
+	// ScaleTargetRef names the workload, which must have a scale subresource.
+	ScaleTargetRef autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
+	// MinReplicas is the lowest floor. It may be 0 only with crons and no metrics.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	MinReplicas *int32 `json:"minReplicas,omitempty"`
+	// MaxReplicas is never exceeded, by a window or a forecast either.
+	// +kubebuilder:validation:Minimum=1
+	MaxReplicas int32 `json:"maxReplicas"`
+	// ScaleStrategy is Auto to scale the workload, or Preview only to report
+	// what Auto would do.
+	// +kubebuilder:default=Auto
+	ScaleStrategy ScaleStrategy `json:"scaleStrategy,omitempty"`
+	// SpecificReplicas pins the workload under Preview. Auto ignores it.
+	// +kubebuilder:validation:Minimum=0
+	SpecificReplicas *int32 `json:"specificReplicas,omitempty"`
+	// Metrics go to the HPA unchanged. With none, the workload follows the crons
+	// exactly or, if there are none of those either, aims at 80 % CPU.
+	// +listType=atomic
+	Metrics []autoscalingv2.MetricSpec `json:"metrics,omitempty"`
+	// Behavior goes to the HPA unchanged.
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
+	// Crons are the windows in which the floor is raised.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	Crons []CronSpec `json:"crons,omitempty"`
+	// Prediction turns on forecasts of the metrics. It may be empty.
+	Prediction *Prediction `json:"prediction,omitempty"`
+}
+
+// ScaleStrategy says whether an autoscaler acts on its workload.
+//
+// +kubebuilder:validation:Enum=Auto;Preview
+type ScaleStrategy string
+
+// The strategies. An empty one is Auto.
+const (
+	ScaleStrategyAuto    ScaleStrategy = "Auto"
+	ScaleStrategyPreview ScaleStrategy = "Preview"
+)
+
+// CronSpec is a recurring window. It is open whenever its latest start is later
+// than its latest end.
+type CronSpec struct {
+	// Name is unique among an autoscaler's windows.
+	Name string `json:"name"`
+	// Description is for people.
+	Description string `json:"description,omitempty"`
+	// TimeZone is an IANA name, such as Europe/Prague. The default is UTC.
+	TimeZone string `json:"timezone,omitempty"`
+	// Start is a five-field cron schedule, such as "30 8 * * mon-fri".
+	Start string `json:"start"`
+	// End is a schedule too.
+	End string `json:"end"`
+	// TargetReplicas is the floor while the window is open.
+	TargetReplicas int32 `json:"targetReplicas"`
+}
+
+// Prediction configures the forecasts of an autoscaler's metrics.
+//
+// +kubebuilder:object:generate=true
+type Prediction struct {
+	// PredictionWindowSeconds is how far ahead a peak is provided for. The
+	// default is 3600.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=86400
+	PredictionWindowSeconds int32 `json:"predictionWindowSeconds,omitempty"`
+	// PredictionAlgorithm overrides the forecaster's defaults.
+	// +optional
+	PredictionAlgorithm Algorithm `json:"predictionAlgorithm,omitzero"`
+}
+
+// EffectiveHorizontalPodAutoscalerStatus is what an autoscaler last saw and did.
+//
+// +kubebuilder:object:generate=true
+type EffectiveHorizontalPodAutoscalerStatus struct {
+	// Floor is the least number of replicas that is being asked for.
+	Floor *int32 `json:"floor,omitempty"`
+	// ExpectReplicas is what the HPA wants, or 0 while the floor is 0.
+	ExpectReplicas *int32 `json:"expectReplicas,omitempty"`
+	// CurrentReplicas is the real workload's count, under Preview too.
+	CurrentReplicas *int32 `json:"currentReplicas,omitempty"`
+	// LastScaleTime is when that count was last seen to change.
+	LastScaleTime *metav1.Time `json:"lastScaleTime,omitempty"`
+	// Conditions are Ready, PredictionReady, and copies of the HPA's.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// EffectiveHorizontalPodAutoscalerList is a list of autoscalers.
+//
+// +kubebuilder:object:root=true
+type EffectiveHorizontalPodAutoscalerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []EffectiveHorizontalPodAutoscaler `json:"items"`
+}

@@ -1,0 +1,170 @@
+package ehpa
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// TimeSeriesPrediction asks for forecasts of Prometheus queries, and holds the
+// latest ones.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=tsp
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.spec.targetRef.name`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type TimeSeriesPrediction struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec TimeSeriesPredictionSpec `json:"spec"`
+	// +optional
+	Status TimeSeriesPredictionStatus `json:"status,omitzero"`
+}
+
+// TimeSeriesPredictionSpec says what to forecast.
+//
+// +kubebuilder:object:generate=true
+type TimeSeriesPredictionSpec struct {
+	// TargetRef names the workload that the metrics describe.
+	// +optional
+	TargetRef corev1.ObjectReference `json:"targetRef,omitzero"`
+	// PredictionWindowSeconds is how far ahead the peak is sought. The default
+	// is 3600.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=86400
+	PredictionWindowSeconds int32 `json:"predictionWindowSeconds,omitempty"`
+	// PredictionMetrics are forecast separately.
+	// +listType=map
+	// +listMapKey=resourceIdentifier
+	// +kubebuilder:validation:MinItems=1
+	PredictionMetrics []PredictionMetric `json:"predictionMetrics"`
+}
+
+// PredictionMetric is one series to forecast.
+//
+// +kubebuilder:object:generate=true
+type PredictionMetric struct {
+	// ResourceIdentifier names the metric in the status.
+	ResourceIdentifier string `json:"resourceIdentifier"`
+	// Type is ExpressionQuery.
+	// +kubebuilder:validation:Enum=ExpressionQuery
+	Type string `json:"type"`
+	// ExpressionQuery gives the history.
+	ExpressionQuery ExpressionQuery `json:"expressionQuery"`
+	// Algorithm overrides the forecaster's defaults.
+	// +optional
+	Algorithm Algorithm `json:"algorithm,omitzero"`
+}
+
+// ExpressionQuery is a Prometheus query.
+type ExpressionQuery struct {
+	// Expression is PromQL that yields one series: the total load of all pods.
+	// +kubebuilder:validation:MinLength=1
+	Expression string `json:"expression"`
+}
+
+// Algorithm holds the forecaster's settings. There is one forecaster; the two
+// blocks exist so that manifests written for Crane keep their shape.
+//
+// +kubebuilder:object:generate=true
+type Algorithm struct {
+	// AlgorithmType says which block wins where both set a field. The default
+	// is dsp.
+	// +kubebuilder:validation:Enum=dsp;percentile
+	AlgorithmType string `json:"algorithmType,omitempty"`
+	// DSP sets the history.
+	DSP *Sampling `json:"dsp,omitempty"`
+	// Percentile sets the history, and how cautious the forecast is.
+	Percentile *Percentile `json:"percentile,omitempty"`
+}
+
+// Sampling says what history to read.
+type Sampling struct {
+	// SampleInterval is the time between samples, from 1s to 1h. The default
+	// is 60s.
+	SampleInterval string `json:"sampleInterval,omitempty"`
+	// HistoryLength is from 1d to 90d. The default is 15d.
+	HistoryLength string `json:"historyLength,omitempty"`
+}
+
+// Percentile says what history to read, and how cautious to be.
+type Percentile struct {
+	Sampling `json:",inline"`
+
+	// Percentile is the share of peaks to cover. The default is "0.9".
+	Percentile string `json:"percentile,omitempty"`
+	// MarginFraction is added to each forecast: "0.15" adds 15 %. The default
+	// is "0".
+	MarginFraction string `json:"marginFraction,omitempty"`
+}
+
+// TimeSeriesPredictionStatus holds the latest forecasts.
+//
+// +kubebuilder:object:generate=true
+type TimeSeriesPredictionStatus struct {
+	// PredictionMetrics has an entry for each one in the spec.
+	// +listType=map
+	// +listMapKey=resourceIdentifier
+	PredictionMetrics []PredictionMetricStatus `json:"predictionMetrics,omitempty"`
+	// Conditions holds Ready, whose observedGeneration says which spec the
+	// forecasts are for.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// PredictionMetricStatus is the forecast of one metric, or why there is none.
+//
+// +kubebuilder:object:generate=true
+type PredictionMetricStatus struct {
+	// ResourceIdentifier is the one in the spec.
+	ResourceIdentifier string `json:"resourceIdentifier"`
+	// Ready says whether there is a forecast.
+	Ready bool `json:"ready"`
+	// Reason says in a word why there is none.
+	Reason string `json:"reason,omitempty"`
+	// Message says it in full.
+	Message string `json:"message,omitempty"`
+	// Prediction is one series of one sample.
+	// +listType=atomic
+	Prediction []MetricTimeSeries `json:"prediction,omitempty"`
+}
+
+// MetricTimeSeries is a forecast series.
+//
+// +kubebuilder:object:generate=true
+type MetricTimeSeries struct {
+	// Labels are those of the series that the query gave.
+	// +listType=atomic
+	Labels []Label `json:"labels,omitempty"`
+	// Samples holds the forecast.
+	// +listType=atomic
+	Samples []Sample `json:"samples,omitempty"`
+}
+
+// Label is a label of a Prometheus series.
+type Label struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Sample is a stored forecast.
+type Sample struct {
+	// Timestamp is the start of the window, in Unix seconds.
+	Timestamp int64 `json:"timestamp"`
+	// Value is the peak that is forecast for the window, as a decimal number.
+	Value string `json:"value"`
+}
+
+// TimeSeriesPredictionList is a list of TimeSeriesPredictions.
+//
+// +kubebuilder:object:root=true
+type TimeSeriesPredictionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []TimeSeriesPrediction `json:"items"`
+}
