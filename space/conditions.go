@@ -1,0 +1,44 @@
+package space
+
+// Reasons of the Ready condition, which is true only when Provisioned.
+const (
+	// Of a Space or an NSTemplateSet.
+
+	ReasonProvisioned       = "Provisioned"
+	ReasonProvisioning      = "Provisioning"
+	ReasonUpdating          = "Updating"
+	ReasonTerminating       = "Terminating"
+	ReasonConflict          = "Conflict"
+	ReasonUnableToProvision = "UnableToProvision"
+	ReasonUnableToTerminate = "UnableToTerminate"
+
+	// Of a Space.
+
+	ReasonProvisioningPending         = "ProvisioningPending"
+	ReasonRetargeting                 = "Retargeting"
+	ReasonUnableToRetarget            = "UnableToRetarget"
+	ReasonUnableToCreateNSTemplateSet = "UnableToCreateNSTemplateSet"
+	ReasonUnableToUpdateNSTemplateSet = "UnableToUpdateNSTemplateSet"
+	ReasonParentNotFound              = "ParentNotFound"
+	ReasonParentCycle                 = "ParentCycle"
+	ReasonTooDeep                     = "TooDeep"
+
+	// Of an NSTemplateSet.
+
+	ReasonUnableToProvisionClusterResources = "UnableToProvisionClusterResources"
+	ReasonUnableToProvisionNamespace        = "UnableToProvisionNamespace"
+	ReasonUnableToProvisionSpaceRoles       = "UnableToProvisionSpaceRoles"
+)
+
+// Warnings are conditions that are present only while they are true. They do
+// not affect Ready.
+const (
+	// ConditionNamespacesRetained names namespaces that left the tier and were kept.
+	ConditionNamespacesRetained = "NamespacesRetained"
+	// ConditionUsersSkipped names users for whom a role could not be rendered.
+	ConditionUsersSkipped = "UsersSkipped"
+	// ConditionUnknownRole names bound roles that the tier lacks.
+	ConditionUnknownRole = "UnknownRole"
+	// ConditionInvalidAnnotation names an annotation that was not understood.
+	ConditionInvalidAnnotation = "InvalidAnnotation"
+)

@@ -1,0 +1,23 @@
+// Package space decides who gets into which namespace.
+//
+// A [Space] names a tier, which says what a tenant gets, and the member cluster
+// where they get it. A [SpaceBinding] gives a user a role in a Space and in all
+// its descendants. This package holds those types and every decision about
+// them, as functions with no client, clock or log. Package spacectrl acts on
+// the decisions.
+//
+// From the bindings to the objects on a cluster:
+//
+//   - [Resolve] walks up a Space's parents to find its grants, and [Explain]
+//     says why a user has theirs. Both read a [Directory], such as a [Tree].
+//   - [Subtree] and [Tree.OnTier] find the Spaces that a change affects.
+//   - [NewNSTemplateSet] joins the grants with an [NSTemplateTier] into the one
+//     object that a member cluster is sent. [UpdateAccess] changes only who is
+//     in such a set, which is how a revocation overtakes a tier update that a
+//     [Pacer] holds back.
+//   - [Render] turns a set and its [TierTemplate] objects into a [Plan]: what
+//     to apply, in order, and what to prune.
+//
+// +groupName=space.settle.dev
+// +versionName=v1alpha1
+package space

@@ -1,0 +1,12 @@
+// Package spacectrl runs the controllers for package space.
+//
+// The host controller, added by [Setup], keeps one NSTemplateSet for each Space
+// on that Space's member cluster. The member controller, added by
+// [SetupMember] to a manager on each member, turns the sets into namespaces,
+// the tier's objects and role bindings. Host and member may be one cluster, and
+// one manager. Each manager's scheme needs [space.AddToScheme].
+//
+// Both follow two rules. A revocation goes first, and waits for no tier update,
+// broken chain of parents or bad template. Nothing is deleted on the strength of
+// a failed read, or unless it belongs to the Space.
+package spacectrl

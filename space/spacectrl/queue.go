@@ -1,0 +1,73 @@
+package spacectrl
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// A change to a tier puts all its Spaces in the queue at once. A change of
+// access must not wait behind them.
+const (
+	priorityBulk   = handler.LowPriority
+	priorityNormal = 0
+	priorityAccess = 100
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+func (s settings) controllerOptions() controller.Options {
+	return controller.Options{
+		MaxConcurrentReconciles: s.workers,
+		UsePriorityQueue:        new(true),
+		// The default backs off to 16 minutes, too long for a failed revocation.
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, time.Minute),
+	}
+}
+
+func enqueue(q queue, priority int, after time.Duration, requests ...reconcile.Request) {
+	q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: &priority, After: after}, requests...)
+}
+
+// enqueueAt is handler.EnqueueRequestsFromMapFunc with a priority. What is only
+// listed at start, or listed again, is bulk work.
+func enqueueAt(priority int, mapper handler.MapFunc) handler.EventHandler {
+	add := func(ctx context.Context, q queue, unchanged bool, objects ...client.Object) {
+		at := priority
+		if unchanged {
+			at = priorityBulk
+		}
+		for _, obj := range objects {
+			enqueue(q, at, 0, mapper(ctx, obj)...)
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { add(ctx, q, e.IsInInitialList, e.Object) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { add(ctx, q, false, e.Object) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+			add(ctx, q, e.ObjectOld.GetResourceVersion() == e.ObjectNew.GetResourceVersion(), e.ObjectOld, e.ObjectNew)
+		},
+	}
+}
+
+func requests(namespace string, names ...string) []reconcile.Request {
+	list := make([]reconcile.Request, len(names))
+	for i, name := range names {
+		list[i].Namespace, list[i].Name = namespace, name
+	}
+	return list
+}
+
+// sameNameIn maps an object to the one of its name in a namespace.
+func sameNameIn(namespace string) handler.MapFunc {
+	return func(_ context.Context, obj client.Object) []reconcile.Request {
+		return requests(namespace, obj.GetName())
+	}
+}

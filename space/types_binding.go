@@ -1,0 +1,44 @@
+package space
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SpaceBinding gives a user a role in a Space and in its descendants.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:selectablefield:JSONPath=`.spec.space`
+// +kubebuilder:selectablefield:JSONPath=`.spec.masterUserRecord`
+// +kubebuilder:printcolumn:name="User",type=string,JSONPath=`.spec.masterUserRecord`
+// +kubebuilder:printcolumn:name="Space",type=string,JSONPath=`.spec.space`
+// +kubebuilder:printcolumn:name="Role",type=string,JSONPath=`.spec.spaceRole`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type SpaceBinding struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec SpaceBindingSpec `json:"spec"`
+}
+
+// SpaceBindingSpec says who gets which role where.
+type SpaceBindingSpec struct {
+	// MasterUserRecord is the username, exactly as the member clusters know it.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	MasterUserRecord string `json:"masterUserRecord"`
+	// Space names a Space in the same namespace.
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
+	Space string `json:"space"`
+	// SpaceRole is one of the roles of the Space's tier.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SpaceRole string `json:"spaceRole"`
+}
+
+// SpaceBindingList is a list of SpaceBinding objects.
+//
+// +kubebuilder:object:root=true
+type SpaceBindingList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []SpaceBinding `json:"items"`
+}

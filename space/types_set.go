@@ -1,0 +1,96 @@
+package space
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// NSTemplateSet is a Space as its member cluster sees it. The host writes it.
+// Deleting it deletes the Space's namespaces.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Tier",type=string,JSONPath=`.spec.tierName`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type NSTemplateSet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   NSTemplateSetSpec   `json:"spec"`
+	Status NSTemplateSetStatus `json:"status,omitzero"`
+}
+
+// NSTemplateSetSpec is a copy of a tier's content, with the users of each role.
+//
+// +kubebuilder:object:generate=true
+type NSTemplateSetSpec struct {
+	TierName         string        `json:"tierName"`
+	Namespaces       []TemplateRef `json:"namespaces,omitempty"`
+	ClusterResources *TemplateRef  `json:"clusterResources,omitempty"`
+	SpaceRoles       []RoleUsers   `json:"spaceRoles,omitempty"`
+	Parameters       []Parameter   `json:"parameters,omitempty"`
+}
+
+// RoleUsers is a role, its template and the users who have it.
+//
+// +kubebuilder:object:generate=true
+type RoleUsers struct {
+	Role        string   `json:"role"`
+	TemplateRef string   `json:"templateRef"`
+	Usernames   []string `json:"usernames"`
+}
+
+// NSTemplateSetStatus is what a member has done for a set.
+//
+// +kubebuilder:object:generate=true
+type NSTemplateSetStatus struct {
+	ProvisionedNamespaces []Namespace `json:"provisionedNamespaces,omitempty"`
+	// Inventory lists every object that may exist for the set. An object is
+	// entered before it is applied, and nothing else is ever deleted.
+	Inventory []InventoryEntry `json:"inventory,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// InventoryEntry is an object that was, or is about to be, applied.
+//
+// +kubebuilder:object:generate=true
+type InventoryEntry struct {
+	ObjectID `json:",inline"`
+
+	// Holders are those for whom a role's template rendered the object. It is
+	// deleted when none of them is left.
+	Holders []Holder `json:"holders,omitempty"`
+	// UID is set once the object is known to belong to the set.
+	UID types.UID `json:"uid,omitempty"`
+	// Digest covers the rendering and the object that came of it. While
+	// neither changes, there is nothing to apply.
+	Digest string `json:"digest,omitempty"`
+}
+
+// ObjectID identifies an object in any version of its API.
+type ObjectID struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// Holder is a user in one role.
+type Holder struct {
+	Role     string `json:"role"`
+	Username string `json:"username"`
+}
+
+// NSTemplateSetList is a list of NSTemplateSet objects.
+//
+// +kubebuilder:object:root=true
+type NSTemplateSetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []NSTemplateSet `json:"items"`
+}

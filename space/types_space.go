@@ -1,0 +1,87 @@
+package space
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Space is a tenant's share of a member cluster: the namespaces and objects of
+// one tier, open to the users who are bound to it or to its ancestors.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.spec.parentSpace`
+// +kubebuilder:selectablefield:JSONPath=`.spec.tierName`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.targetCluster`
+// +kubebuilder:printcolumn:name="Tier",type=string,JSONPath=`.spec.tierName`
+// +kubebuilder:printcolumn:name="Parent",type=string,JSONPath=`.spec.parentSpace`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')",message="the name must be a DNS label: at most 63 characters, and no dots"
+type Space struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   SpaceSpec   `json:"spec,omitzero"`
+	Status SpaceStatus `json:"status,omitzero"`
+}
+
+// SpaceSpec says where a Space is, what it holds and whose users it inherits.
+//
+// +kubebuilder:object:generate=true
+type SpaceSpec struct { //nolint:revive // Kubernetes names a kind's parts after the kind.
+	// TargetCluster is the member cluster to provision on. Changing it deletes
+	// the old copy once the new one is ready; data is not moved.
+	TargetCluster string `json:"targetCluster,omitempty"`
+	// TargetClusterRoles is carried for whatever chooses the target cluster.
+	TargetClusterRoles []string `json:"targetClusterRoles,omitempty"`
+	// TierName names an NSTemplateTier in the same namespace.
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$`
+	TierName string `json:"tierName,omitempty"`
+	// ParentSpace names the Space whose users this one inherits.
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$`
+	ParentSpace string `json:"parentSpace,omitempty"`
+	// DisableInheritance keeps the ancestors' users out of this Space and its
+	// descendants.
+	DisableInheritance bool `json:"disableInheritance,omitempty"`
+}
+
+// SpaceStatus is what the host knows of a Space.
+//
+// +kubebuilder:object:generate=true
+type SpaceStatus struct { //nolint:revive // Kubernetes names a kind's parts after the kind.
+	// TargetCluster is the cluster on which the Space was last ready.
+	TargetCluster string `json:"targetCluster,omitempty"`
+	// Clusters are all the clusters that may hold a copy.
+	Clusters []string `json:"clusters,omitempty"`
+	// ProvisionedNamespaces are the namespaces on the target cluster.
+	ProvisionedNamespaces []Namespace `json:"provisionedNamespaces,omitempty"`
+	// Grants say who has which role, and through which Space.
+	Grants []Grant `json:"grants,omitempty"`
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Namespace is one of a Space's namespaces.
+type Namespace struct {
+	Name string `json:"name"`
+	// Type is "default" for the first by name, and empty for the others.
+	Type string `json:"type,omitempty"`
+}
+
+// Grant is one role of one user in a Space.
+type Grant struct {
+	Username  string `json:"username"`
+	SpaceRole string `json:"spaceRole"`
+	// Space is the Space, itself or an ancestor, that the binding names.
+	Space string `json:"space"`
+}
+
+// SpaceList is a list of Space objects.
+//
+// +kubebuilder:object:root=true
+type SpaceList struct { //nolint:revive // Kubernetes names a list after its kind.
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Space `json:"items"`
+}

@@ -1,0 +1,119 @@
+package space
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// NSTemplateTier says what each Space on it gets, by naming TierTemplates.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=tier
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')",message="the name must be a DNS label: at most 63 characters, and no dots"
+type NSTemplateTier struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec NSTemplateTierSpec `json:"spec"`
+}
+
+// NSTemplateTierSpec is the content of a tier.
+//
+// +kubebuilder:object:generate=true
+type NSTemplateTierSpec struct {
+	// Namespaces has a template for each namespace, which holds one Namespace
+	// and the objects inside it.
+	Namespaces []TemplateRef `json:"namespaces,omitempty"`
+	// ClusterResources is a template of cluster-scoped objects.
+	ClusterResources *TemplateRef `json:"clusterResources,omitempty"`
+	// SpaceRoles has a template for each role, which is rendered once for each
+	// namespace and user.
+	SpaceRoles map[string]TemplateRef `json:"spaceRoles,omitempty"`
+	// Parameters override the templates' defaults.
+	// +listType=map
+	// +listMapKey=name
+	Parameters []Parameter `json:"parameters,omitempty"`
+}
+
+// TemplateRef names a TierTemplate in the tier's namespace.
+type TemplateRef struct {
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	TemplateRef string `json:"templateRef"`
+}
+
+// Parameter is a value for ${NAME} in a template.
+type Parameter struct {
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_]+$`
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+}
+
+// NSTemplateTierList is a list of NSTemplateTier objects.
+//
+// +kubebuilder:object:root=true
+type NSTemplateTierList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []NSTemplateTier `json:"items"`
+}
+
+// TierTemplate is one revision of one part of a tier. Its spec cannot change:
+// a tier moves on by naming another.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:printcolumn:name="Tier",type=string,JSONPath=`.spec.tierName`
+// +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.type`
+// +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.spec.revision`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type TierTemplate struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a TierTemplate is immutable: create another, and name it in the tier"
+	Spec TierTemplateSpec `json:"spec"`
+}
+
+// TierTemplateSpec is a template and its description.
+//
+// +kubebuilder:object:generate=true
+type TierTemplateSpec struct {
+	// TierName is the tier that the template was written for. Any may use it.
+	TierName string `json:"tierName,omitempty"`
+	// Type, such as "dev", becomes a label on the template's Namespace.
+	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$`
+	Type string `json:"type,omitempty"`
+	// Revision tells people one template of a type from the next.
+	Revision string   `json:"revision,omitempty"`
+	Template Template `json:"template"`
+}
+
+// Template is a list of objects whose strings may mention parameters.
+//
+// +kubebuilder:object:generate=true
+type Template struct {
+	Objects []runtime.RawExtension `json:"objects,omitempty"`
+	// +listType=map
+	// +listMapKey=name
+	Parameters []TemplateParameter `json:"parameters,omitempty"`
+}
+
+// TemplateParameter declares a parameter and its default.
+type TemplateParameter struct {
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_]+$`
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+	// Required makes an empty value an error.
+	Required bool `json:"required,omitempty"`
+}
+
+// TierTemplateList is a list of TierTemplate objects.
+//
+// +kubebuilder:object:root=true
+type TierTemplateList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []TierTemplate `json:"items"`
+}
