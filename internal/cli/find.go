@@ -37,11 +37,10 @@ type Binary struct {
 
 var versionLine = regexp.MustCompile(`(?m)^(Terraform|OpenTofu) v(\S+)`)
 
-// Find locates a CLI and asks it what it is. A path with no directory is looked
-// for on PATH, and an empty one means terraform, or failing that, tofu. The
-// executor may be nil.
+// Find locates a CLI as [Locate] does, and asks it what it is. The executor may
+// be nil.
 func Find(ctx context.Context, path string, executor utilexec.Interface) (Binary, error) {
-	path, err := locate(ctx, path)
+	path, err := Locate(ctx, path)
 	if err != nil {
 		return Binary{}, err
 	}
@@ -62,7 +61,10 @@ func Find(ctx context.Context, path string, executor utilexec.Interface) (Binary
 	return Binary{Path: path, Flavor: Flavor(match[1]), Version: v}, nil
 }
 
-func locate(ctx context.Context, path string) (string, error) {
+// Locate returns a CLI's absolute path without running it. A path with no
+// directory is looked for on PATH, and an empty one means terraform, or failing
+// that, tofu.
+func Locate(ctx context.Context, path string) (string, error) {
 	if path != "" && filepath.Base(path) != path {
 		abs, err := filepath.Abs(path)
 		if err == nil {

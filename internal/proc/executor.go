@@ -27,6 +27,8 @@ type Executor struct {
 	// that a lock on one outlasts this process if the child does. Windows
 	// cannot pass them on.
 	Inherit []*os.File
+	// Started, if set, is told the ID of each process as it starts.
+	Started func(pid int)
 }
 
 // Command returns a command that only Stop can end.
@@ -46,16 +48,17 @@ func (e Executor) CommandContext(ctx context.Context, name string, args ...strin
 		cmd.ExtraFiles = slices.Clone(e.Inherit)
 	}
 	cmd.SysProcAttr = attributes()
-	return &command{cmd: cmd, stop: stop}
+	return &command{cmd: cmd, stop: stop, started: e.Started}
 }
 
 // LookPath searches PATH for file.
 func (Executor) LookPath(file string) (string, error) { return exec.LookPath(file) }
 
 type command struct {
-	cmd    *exec.Cmd
-	stop   context.CancelFunc
-	tether *tether
+	cmd     *exec.Cmd
+	stop    context.CancelFunc
+	started func(pid int)
+	tether  *tether
 }
 
 func (c *command) SetDir(dir string)                  { c.cmd.Dir = dir }
@@ -87,6 +90,9 @@ func (c *command) Start() error {
 		return err
 	}
 	tether.attach(c.cmd.Process)
+	if c.started != nil {
+		c.started(c.cmd.Process.Pid)
+	}
 	return nil
 }
 
