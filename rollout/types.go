@@ -1,0 +1,185 @@
+package rollout
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// RolloutOrchestrator moves a route's traffic to a target split in stages.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=ro,categories=settle
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Traffic,type=string,JSONPath=`.status.writtenSplit`
+// +kubebuilder:printcolumn:name=Replicas,type=integer,JSONPath=`.status.replicas`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+type RolloutOrchestrator struct { //nolint:revive // the kind's name
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   Spec   `json:"spec"`
+	Status Status `json:"status,omitzero"`
+}
+
+// RolloutOrchestratorList is a list of RolloutOrchestrators.
+//
+// +kubebuilder:object:root=true
+type RolloutOrchestratorList struct { //nolint:revive // the kind's name
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []RolloutOrchestrator `json:"items"`
+}
+
+// Spec says where the traffic should end up.
+//
+// +kubebuilder:object:generate=true
+type Spec struct {
+	// TargetRevisions is the split to reach. Its percents sum to 100.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	TargetRevisions []TargetRevision `json:"targetRevisions"`
+	// InitialRevisions is the split to start from, until the status has one.
+	// By default it is the router's.
+	// +kubebuilder:validation:MaxItems=256
+	InitialRevisions []TargetRevision `json:"initialRevisions,omitempty"`
+	// RolloutStrategy is availability or resourceUtil. It overrides the
+	// annotations and the ConfigMap.
+	RolloutStrategy Strategy `json:"rolloutStrategy,omitempty"`
+	// Replicas is how many pods carry the whole load. It may change at any
+	// time. By default it is how many were requested when the rollout began.
+	// +kubebuilder:validation:Minimum=0
+	Replicas *int32 `json:"replicas,omitempty"`
+	// RouteRef names the router. By default it is the Knative Service with the
+	// orchestrator's own name.
+	RouteRef *RouteRef `json:"routeRef,omitempty"`
+}
+
+// The kinds that a [RouteRef] may name.
+const (
+	KindHTTPRoute      = "HTTPRoute"
+	KindKnativeService = "Service"
+)
+
+// RouteRef names a router in the orchestrator's namespace.
+//
+// +kubebuilder:object:generate=true
+type RouteRef struct {
+	// Kind is HTTPRoute, of the Gateway API, or Service, of Knative Serving.
+	// +kubebuilder:validation:Enum=HTTPRoute;Service
+	Kind string `json:"kind"`
+	// Name is the router's name.
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+	// SectionName names one rule of an HTTPRoute that has several.
+	SectionName string `json:"sectionName,omitempty"`
+}
+
+// Direction says what a stage does to a revision's share of the traffic.
+type Direction string
+
+// The directions.
+const (
+	DirectionUp   Direction = "up"
+	DirectionDown Direction = "down"
+	DirectionStay Direction = "stay"
+)
+
+// TargetRevision is one entry of a split. A revision may have several, one for
+// each tag, and its share is their sum.
+//
+// +kubebuilder:object:generate=true
+type TargetRevision struct {
+	// RevisionName names a Knative Revision, or a Deployment and its Service.
+	RevisionName string `json:"revisionName,omitempty"`
+	// ConfigurationName names the Knative Configuration that made the revision.
+	ConfigurationName string `json:"configurationName,omitempty"`
+	// LatestRevision makes the entry follow a Knative Service's newest Revision.
+	LatestRevision *bool `json:"latestRevision,omitempty"`
+	// Percent is the entry's share of the traffic. By default it is 0, or 100
+	// in a sole entry.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	Percent *int64 `json:"percent,omitempty"`
+	// Tag gives the revision an address of its own, in Knative.
+	Tag string `json:"tag,omitempty"`
+	// URL is that address.
+	URL string `json:"url,omitempty"`
+	// Direction is up, down or stay. It is set in a stage.
+	Direction Direction `json:"direction,omitempty"`
+	// TargetReplicas is how many pods the revision has when the stage ends.
+	// It is set in a stage.
+	TargetReplicas *int32 `json:"targetReplicas,omitempty"`
+	// MinScale is the fewest pods with which the revision carries all traffic.
+	// +kubebuilder:validation:Minimum=0
+	MinScale *int32 `json:"minScale,omitempty"`
+	// MaxScale is the most pods that the revision may have. 0 is unbounded.
+	// +kubebuilder:validation:Minimum=0
+	MaxScale *int32 `json:"maxScale,omitempty"`
+}
+
+// Status is all that the planner remembers between two calls.
+//
+// +kubebuilder:object:generate=true
+type Status struct {
+	// ObservedGeneration is the generation that the status speaks of.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Conditions are Ready, StageScaleUpReady, StageScaleDownReady, StageReady
+	// and LastStageReady.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// InitialRevisions is where this rollout began, and where an abort leads.
+	InitialRevisions []TargetRevision `json:"initialRevisions,omitempty"`
+	// TargetRevisions is the spec's target, with every revision named.
+	TargetRevisions []TargetRevision `json:"targetRevisions,omitempty"`
+	// StageRevisionStatus is the last split that the router confirmed.
+	StageRevisionStatus []TargetRevision `json:"stageRevisionStatus,omitempty"`
+	// StageTargetRevisions is the split that the open stage leads to.
+	StageTargetRevisions []TargetRevision `json:"stageTargetRevisions,omitempty"`
+	// TargetFinishTime is when the present wait counts as timed out.
+	TargetFinishTime *metav1.MicroTime `json:"targetFinishTime,omitempty"`
+
+	// WrittenSplit is the percent of each revision that the router was given.
+	WrittenSplit map[string]int64 `json:"writtenSplit,omitempty"`
+	// ConfirmedAt is when the router was first seen to serve that split.
+	ConfirmedAt *metav1.MicroTime `json:"confirmedAt,omitempty"`
+
+	// Replicas is how many pods carry the whole load in this rollout.
+	Replicas *int32 `json:"replicas,omitempty"`
+	// Revisions are those whose pods count against the budget. One that has
+	// left every split stays here until its pods are gone.
+	// +listType=set
+	Revisions []string `json:"revisions,omitempty"`
+	// FinishedStages counts the stages of this rollout that have ended.
+	FinishedStages int32 `json:"finishedStages,omitempty"`
+	// Finished means that replicas are left alone until the spec changes.
+	Finished bool `json:"finished,omitempty"`
+	// AbortReason is set from an abort until the target's split changes.
+	AbortReason string `json:"abortReason,omitempty"`
+}
+
+// Goal returns the split that the rollout is heading for: the target, or after
+// an abort the initial split.
+func (s *Status) Goal() []TargetRevision {
+	if s.AbortReason != "" {
+		return s.InitialRevisions
+	}
+	return s.TargetRevisions
+}
+
+// RevisionNames returns, sorted, the revisions whose pods [Next] needs to know
+// of, besides those that the router sends traffic to.
+func (ro *RolloutOrchestrator) RevisionNames() []string {
+	initial := ro.Status.InitialRevisions
+	if len(ro.Status.StageRevisionStatus) == 0 {
+		initial = ro.Spec.InitialRevisions
+	}
+	return revisionNames(slices.Clone(ro.Status.Revisions), ro.Spec.TargetRevisions, initial, ro.Status.StageRevisionStatus)
+}
