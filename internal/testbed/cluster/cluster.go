@@ -40,6 +40,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/settle/settle/internal/proc"
 	"github.com/settle/settle/internal/testbed"
@@ -58,8 +59,13 @@ type Options struct {
 	// Workloads turns Deployments into Ready Pods: it adds their controllers,
 	// the scheduler, and a Node with a stand-in for its kubelet.
 	Workloads bool
-	// PodDelay is how long that kubelet takes to start or stop a Pod.
-	PodDelay time.Duration
+	// Gateway installs the HTTPRoute CRD, and a stand-in for a gateway that
+	// accepts routes and carries no traffic.
+	Gateway bool
+	// Knative installs Knative Serving's CRDs, and nothing that acts on them.
+	Knative bool
+	// Delay is how long the stand-ins take to react to a change.
+	Delay time.Duration
 }
 
 // Cluster is a running control plane. Its fields act as an administrator.
@@ -186,24 +192,36 @@ func (c *Cluster) start(bin string, opts Options) (err error) {
 	if opts.AddToScheme != nil {
 		builder.Register(opts.AddToScheme)
 	}
+	if opts.Gateway {
+		builder.Register(gatewayv1.Install)
+	}
 	if err := builder.AddToScheme(scheme); err != nil {
 		return err
 	}
 	// CRDs come before the controller manager, whose garbage collector is
 	// slow to notice new kinds.
-	if err := c.startAPIServer(bin, opts.CRDs); err != nil {
+	crds, err := routerCRDs(opts)
+	if err != nil {
+		return err
+	}
+	if err := c.startAPIServer(bin, append(crds, opts.CRDs...)); err != nil {
 		return err
 	}
 	if c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme}); err != nil {
 		return err
 	}
 
+	ctx, cancel := context.WithCancel(context.Background())
+	c.stops = append(c.stops, cancel)
+	if opts.Gateway {
+		if err := standIn(ctx, c, &gatewayv1.HTTPRoute{}, opts.Delay, c.syncRoute); err != nil {
+			return fmt.Errorf("start the gateway: %w", err)
+		}
+	}
 	controllers := slices.Clone(opts.Controllers)
 	if opts.Workloads {
 		controllers = append(controllers, "deployment", "replicaset")
-		ctx, cancel := context.WithCancel(context.Background())
-		c.stops = append(c.stops, cancel)
-		if err := c.startKubelet(ctx, opts.PodDelay); err != nil {
+		if err := c.startKubelet(ctx, opts.Delay); err != nil {
 			return fmt.Errorf("start the kubelet: %w", err)
 		}
 		if err := c.startComponent(filepath.Join(bin, "kube-scheduler")); err != nil {

@@ -12,8 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Unready is a Pod label. While a Pod has it, its containers wait with the
-// label's value as their reason, such as "ImagePullBackOff".
+// Unready is a label. While a Pod has it, its containers wait with the label's
+// value as their reason, such as "ImagePullBackOff". While an HTTPRoute has it,
+// the gateway ignores its changes.
 const Unready = "testbed.settle.dev/unready"
 
 // startKubelet adds a Node, and does for its Pods what a kubelet would report:
@@ -35,23 +36,28 @@ func (c *Cluster) startKubelet(ctx context.Context, delay time.Duration) error {
 	if err := c.Client.Update(ctx, node); err != nil {
 		return err
 	}
+	return standIn(ctx, c, &corev1.Pod{}, delay, c.syncPod)
+}
 
-	pods, err := cache.New(c.Config, cache.Options{})
+// standIn calls sync with a copy of each object of a kind, delay after each
+// change to it.
+func standIn[T client.Object](ctx context.Context, c *Cluster, kind T, delay time.Duration, sync func(context.Context, T)) error {
+	objects, err := cache.New(c.Config, cache.Options{Scheme: c.Client.Scheme()})
 	if err != nil {
 		return err
 	}
-	informer, err := pods.GetInformer(ctx, &corev1.Pod{})
+	informer, err := objects.GetInformer(ctx, kind)
 	if err != nil {
 		return err
 	}
 	changed := func(obj any) {
-		time.AfterFunc(delay, func() { c.syncPod(ctx, obj.(*corev1.Pod).DeepCopy()) })
+		time.AfterFunc(delay, func() { sync(ctx, obj.(T).DeepCopyObject().(T)) })
 	}
 	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    changed,
 		UpdateFunc: func(_, obj any) { changed(obj) },
 	})
-	go func() { _ = pods.Start(ctx) }()
+	go func() { _ = objects.Start(ctx) }()
 	return err
 }
 
