@@ -31,3 +31,9 @@ $(generators): generate-%:
 	$(controller-gen) paths=./$*/... $(more-paths) object \
 		crd output:crd:dir=config/crd \
 		rbac:roleName=settle-$*,fileName=$*.yaml output:rbac:dir=config/rbac
+
+# "make backtest LOAD=DIR" scores the forecaster on each CSV file in DIR.
+.PHONY: backtest
+backtest:
+	SETTLE_LOAD_SERIES=$(abspath $(or $(LOAD),$(error set LOAD to a directory of CSV files))) \
+		go test ./examples/forecast -run AccuracyOnRealSeries -count=1 -v
