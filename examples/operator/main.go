@@ -26,8 +26,9 @@ import (
 // controllers holds, by name, the function that adds each controller and its
 // types to the manager.
 var controllers = map[string]func(manager.Manager) error{
-	"ehpa":  setupEHPA,
-	"space": setupSpace,
+	"rollout": setupRollout,
+	"ehpa":    setupEHPA,
+	"space":   setupSpace,
 }
 
 var (
