@@ -37,3 +37,9 @@ $(generators): generate-%:
 backtest:
 	SETTLE_LOAD_SERIES=$(abspath $(or $(LOAD),$(error set LOAD to a directory of CSV files))) \
 		go test ./examples/forecast -run AccuracyOnRealSeries -count=1 -v
+
+.PHONY: test-space-long
+
+# More and longer simulated histories, and 1,000 Spaces provisioned in full.
+test-space-long: testbed
+	go test -v -timeout 1h ./space/spacectrl -run 'AnyHistory|RootBinding' -seeds 6 -decks 4 -crowd
