@@ -43,3 +43,8 @@ backtest:
 # More and longer simulated histories, and 1,000 Spaces provisioned in full.
 test-space-long: testbed
 	go test -v -timeout 1h ./space/spacectrl -run 'AnyHistory|RootBinding' -seeds 6 -decks 4 -crowd
+
+# "make rollout-soak" checks the planner's invariants on many more rollouts.
+.PHONY: rollout-soak
+rollout-soak:
+	go test ./rollout -count=1 -timeout=30m -rollouts=5000
