@@ -161,6 +161,26 @@ func TestAnUnconfirmedSplitIsWrittenBackWhenItsStageIsDropped(t *testing.T) {
 	assert.Equal(t, map[string]int32{"a": 10, "b": 1}, w.requested(), "the router may have used b meanwhile")
 }
 
+func TestTheDrainStartsWhenThisSplitIsSeenConfirmed(t *testing.T) {
+	w := newWorld(t, "a=100", "b=100", 10)
+	assertDrains := func(when string) {
+		w.Now = w.Now.Add(time.Hour)
+		step := w.plan()
+		assert.Nil(t, step.Replicas, when)
+		assert.Equal(t, w.Settings.Drain, step.RequeueAfter, when)
+	}
+	w.until(func() bool { return w.traffic() == "a=90,b=10" })
+	assertDrains("the router confirmed before the next plan")
+
+	w.Observed.Confirmed = false
+	w.plan()
+	w.Observed.Confirmed = true
+	assertDrains("the router lost the split for a while")
+
+	w.Observed.Traffic = entries("a=50,b=50")
+	assertDrains("someone else wrote a split")
+}
+
 func TestStaleInitialRevisionsMoveNothing(t *testing.T) {
 	w := newWorld(t, "new=100", "new=100", 20)
 	w.Orchestrator.Spec.InitialRevisions = entries("old=100")

@@ -7,7 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -24,9 +23,13 @@ import (
 // readsIndex finds orchestrators by a key for each thing that they read.
 const readsIndex = "rollout.settle.dev/reads"
 
-// missingKey is held by orchestrators that lack a revision. The router may be
-// alone in naming it, so any new Deployment or Service wakes them.
-const missingKey = "missing"
+// An HTTPRoute may be alone in naming a backend, so there are two wider keys.
+const (
+	// anyServiceKey is held by every orchestrator of an HTTPRoute.
+	anyServiceKey = "any-service"
+	// anyWorkloadKey is held by those that a Deployment or an HPA may be holding up.
+	anyWorkloadKey = "any-workload"
+)
 
 func revisionKey(name string) string { return "revision/" + name }
 
@@ -43,12 +46,14 @@ func reads(obj client.Object) []string {
 	ro := obj.(*rollout.RolloutOrchestrator)
 	ref := routeOf(ro)
 	keys := []string{routeKey(ref.Kind, ref.Name)}
+	if ref.Kind == rollout.KindHTTPRoute {
+		keys = append(keys, anyServiceKey)
+	}
 	for _, name := range ro.RevisionNames() {
 		keys = append(keys, revisionKey(name))
 	}
-	if ready := meta.FindStatusCondition(ro.Status.Conditions, rollout.ConditionReady); ready != nil &&
-		(ready.Reason == rollout.ReasonRevisionMissing || ready.Reason == rollout.ReasonConflict) {
-		keys = append(keys, missingKey)
+	if reason := readyOf(&ro.Status).Reason; reason == rollout.ReasonRevisionMissing || reason == rollout.ReasonConflict {
+		keys = append(keys, anyWorkloadKey)
 	}
 	return keys
 }
@@ -62,10 +67,12 @@ func keysOf(obj client.Object) []string {
 		return []string{routeKey(ref.Kind, ref.Name)}
 	case *corev1.Pod:
 		return []string{revisionKey(deploymentOf(obj)), knative}
-	case *appsv1.Deployment, *corev1.Service:
-		return []string{revisionKey(obj.GetName()), knative, missingKey}
+	case *appsv1.Deployment:
+		return []string{revisionKey(obj.Name), knative, anyWorkloadKey}
+	case *corev1.Service:
+		return []string{anyServiceKey}
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		return []string{revisionKey(obj.Spec.ScaleTargetRef.Name), missingKey}
+		return []string{revisionKey(obj.Spec.ScaleTargetRef.Name), anyWorkloadKey}
 	case *gatewayv1.HTTPRoute:
 		return []string{routeKey(rollout.KindHTTPRoute, obj.Name)}
 	}

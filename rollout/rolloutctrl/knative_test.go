@@ -1,0 +1,244 @@
+package rolloutctrl_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/internal/testbed/cluster"
+	"github.com/settle/settle/rollout"
+	"github.com/settle/settle/rollout/rolloutctrl"
+)
+
+// These tests run on Knative's real CRDs. Its controllers and webhook cannot run
+// here, so knative.sync stands in for them.
+
+const activationScaleKey = "autoscaling.knative.dev/activation-scale"
+
+func knativeObject(kind string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "serving.knative.dev/v1", "kind": kind}}
+}
+
+func knativeList(kind string) *unstructured.UnstructuredList {
+	return &unstructured.UnstructuredList{Object: knativeObject(kind + "List").Object}
+}
+
+func trafficOf(obj *unstructured.Unstructured, section string) []rollout.TargetRevision {
+	var parts map[string]struct {
+		Traffic []rollout.TargetRevision `json:"traffic"`
+	}
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{section: obj.Object[section]}, &parts)
+	return parts[section].Traffic
+}
+
+type knative struct {
+	*fixture
+	routeStatus string // as sync last wrote it
+}
+
+// newKnative starts a Service that floats on its first Revision.
+func newKnative(t *testing.T, pods int, annotations string) *knative {
+	k := &knative{fixture: newFixture(t)}
+	k.apply(`
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata: {name: web}
+spec:
+  template: {spec: {containers: [{image: app}]}}
+  traffic: [{latestRevision: true, percent: 100}]
+---
+{apiVersion: serving.knative.dev/v1, kind: Route, metadata: {name: web}}`)
+	k.newRevision("web-00001", pods, annotations, "")
+	k.waitForPods("web-00001", pods)
+	require.NoError(t, k.sync(t.Context()))
+
+	stopped := make(chan struct{})
+	t.Cleanup(func() { <-stopped })
+	go func() {
+		defer close(stopped)
+		wait.UntilWithContext(t.Context(), func(ctx context.Context) {
+			if err := k.sync(ctx); ctx.Err() == nil {
+				assert.NoError(t, err)
+			}
+		}, 200*time.Millisecond)
+	}()
+	return k
+}
+
+func (k *knative) newRevision(name string, pods int, annotations, podLabels string) {
+	labels := "serving.knative.dev/service: web, serving.knative.dev/revision: " + name
+	k.deployment(name, pods, labels+", "+podLabels)
+	k.apply(`
+apiVersion: serving.knative.dev/v1
+kind: Revision
+metadata: {name: %s, labels: {%s}, annotations: {%s}}
+spec: {containers: [{image: app}]}`, name, labels, annotations)
+	require.NoError(k.t, k.setStatus(k.t.Context(), "Service", "web", fmt.Sprintf(`"latestCreatedRevisionName": %q`, name)))
+}
+
+func (k *knative) setStatus(ctx context.Context, kind, name, fields string) error {
+	obj := knativeObject(kind)
+	obj.SetNamespace(k.ns)
+	obj.SetName(name)
+	return k.Client.Status().Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(`{"status": {`+fields+`}}`)))
+}
+
+// sync does what Knative does with a Service's traffic and its Revisions' scales,
+// and returns an error for what its webhook would have refused.
+func (k *knative) sync(ctx context.Context) error {
+	// A Revision is pinned before it is listed, so it is read after the Service.
+	service, revisions, deployments := knativeObject("Service"), knativeList("Revision"), &appsv1.DeploymentList{}
+	err := cmp.Or(k.Client.Get(ctx, client.ObjectKey{Namespace: k.ns, Name: "web"}, service),
+		k.Client.List(ctx, revisions, client.InNamespace(k.ns)), k.Client.List(ctx, deployments, client.InNamespace(k.ns)))
+	if err != nil {
+		return err
+	}
+	var sum int64
+	var served []string
+	traffic := trafficOf(service, "spec")
+	for i, e := range traffic {
+		if (e.RevisionName == "") != *e.LatestRevision {
+			return fmt.Errorf("traffic entry %d has both or neither of a name and latestRevision", i)
+		}
+		traffic[i].RevisionName = cmp.Or(e.RevisionName, "web-00001")
+		served = append(served, fmt.Sprintf(`{"revisionName": %q, "percent": %d, "tag": %q}`, traffic[i].RevisionName, *e.Percent, e.Tag))
+		sum += *e.Percent
+	}
+	if sum != 100 {
+		return fmt.Errorf("traffic sums to %d", sum)
+	}
+
+	status := `"conditions": [{"type": "Ready", "status": "True"}], "traffic": [` + strings.Join(served, ",") + `]`
+	for _, revision := range revisions.Items {
+		name := revision.GetName()
+		scale := func(key string) int32 {
+			n, _ := strconv.Atoi(revision.GetAnnotations()[key])
+			return int32(n)
+		}
+		low, high, activation := scale(rollout.MinScaleKey), cmp.Or(scale(rollout.MaxScaleKey), 1000), scale(activationScaleKey)
+		if low > high || activation != 0 && (activation < low || activation > high) {
+			return fmt.Errorf("the scales of %s disagree: %v", name, revision.GetAnnotations())
+		}
+		d := &deployments.Items[slices.IndexFunc(deployments.Items, func(d appsv1.Deployment) bool { return d.Name == name })]
+		var replicas int32
+		if slices.ContainsFunc(traffic, func(e rollout.TargetRevision) bool { return e.RevisionName == name }) {
+			replicas = min(max(*d.Spec.Replicas, low), high)
+			if d.Spec.Template.Labels[cluster.Unready] != "" {
+				status = fmt.Sprintf(`"conditions": [{"type": "Ready", "status": "False", "message": "%s failed to become ready"}]`, name)
+			}
+		}
+		if replicas != *d.Spec.Replicas {
+			err = cmp.Or(err, k.Client.Patch(ctx, d, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, replicas))))
+		}
+	}
+	if status == k.routeStatus {
+		return err
+	}
+	k.routeStatus = status
+	return cmp.Or(err, k.setStatus(ctx, "Route", "web", `"observedGeneration": 1, `+status))
+}
+
+func (k *knative) assertTraffic(want string) {
+	k.t.Helper()
+	cluster.Eventually(k.t, func(t *assert.CollectT) {
+		service := knativeObject("Service")
+		k.get(t, "web", service)
+		var got []string
+		for _, e := range trafficOf(service, "spec") {
+			got = append(got, strings.TrimSuffix(fmt.Sprintf("%s=%d#%s", e.RevisionName, *e.Percent, e.Tag), "#"))
+		}
+		assert.Equal(t, want, strings.Join(got, ","))
+	})
+}
+
+func (k *knative) assertAnnotations(name string, want map[string]string) {
+	k.t.Helper()
+	cluster.Eventually(k.t, func(t *assert.CollectT) {
+		revision := knativeObject("Revision")
+		k.get(t, name, revision)
+		assert.Equal(t, want, revision.GetAnnotations())
+	})
+}
+
+func TestKnativeFollowsTheNewestRevisionInStages(t *testing.T) {
+	k := newKnative(t, 4, `autoscaling.knative.dev/min-scale: "2"`)
+	stop := k.start()
+	k.orchestrate("targetRevisions: [{latestRevision: true, tag: current}]", "")
+	k.waitFor(rollout.ReasonComplete, "serving web-00001=100")
+	k.assertTraffic("web-00001=100#current")
+
+	done := k.record(knativeList("Route"), 4)
+	own := map[string]string{rollout.MinScaleKey: "2", rollout.MaxScaleKey: "30", activationScaleKey: "3", "example.com/note": "kept"}
+	var annotations string
+	for key, value := range own {
+		annotations += fmt.Sprintf("%s: %q, ", key, value)
+	}
+	k.newRevision("web-00002", 0, annotations, "")
+	k.waitFor(rollout.ReasonComplete, "serving web-00002=100")
+
+	assert.Equal(t, history{peak: 5, requested: 5, splits: []string{
+		"web-00001=100", "web-00001=75,web-00002=25", "web-00001=50,web-00002=50", "web-00001=25,web-00002=75", "web-00002=100",
+	}}, done())
+	k.assertTraffic("web-00002=100#current")
+	k.assertAnnotations("web-00002", own)
+	// Later releases must be able to read this, to give the scale back.
+	k.assertAnnotations("web-00001", map[string]string{
+		rollout.MinScaleKey: "0", "rollout.settle.dev/own-scale": `{"autoscaling.knative.dev/min-scale":"2"}`,
+	})
+	k.assertQuiet(stop)
+
+	k.start()
+	k.orchestrate("targetRevisions: [{revisionName: web-00001, percent: 100}, {revisionName: web-00002, tag: previous}]", "")
+	k.waitFor(rollout.ReasonComplete, "serving web-00001=100")
+	k.assertTraffic("web-00001=100,web-00002=0#previous")
+	k.assertAnnotations("web-00001", map[string]string{rollout.MinScaleKey: "2"})
+}
+
+func TestKnativeSharesTheFloorOfASplitAndWarnsOfAnEagerTemplate(t *testing.T) {
+	k := newKnative(t, 4, "")
+	k.newRevision("web-00002", 0, "", "")
+	k.patch("web", knativeObject("Service"), `
+metadata: {annotations: {rollout.knative.dev/over-consumption-ratio: "50"}}
+spec: {template: {metadata: {annotations: {autoscaling.knative.dev/initial-scale: "3"}}}}`)
+	stop := k.start()
+	k.orchestrate("targetRevisions: [{revisionName: web-00001, percent: 50}, {latestRevision: true, percent: 50, minScale: 4, maxScale: 8}]", "")
+	ro := k.waitFor(rollout.ReasonComplete, "serving web-00001=50,web-00002=50")
+
+	assert.EqualValues(t, 1, ro.Status.FinishedStages, "the Service's annotation sets the ratio")
+	k.assertAnnotations("web-00001", map[string]string{rollout.MinScaleKey: "0"})
+	k.assertAnnotations("web-00002", map[string]string{rollout.MinScaleKey: "2", rollout.MaxScaleKey: "8", "rollout.settle.dev/own-scale": "{}"})
+	bypassed := meta.FindStatusCondition(ro.Status.Conditions, rolloutctrl.ConditionBudgetBypassed)
+	require.NotNil(t, bypassed)
+	assert.Contains(t, bypassed.Message, "initial-scale starts each new Revision with 3 pods, and a stage may add 2")
+	k.waitForEvents(rolloutctrl.ConditionBudgetBypassed)
+	k.assertQuiet(stop)
+}
+
+func TestKnativeLeavesABrokenRevisionThatStallsItsRoute(t *testing.T) {
+	k := newKnative(t, 2, "")
+	k.newRevision("web-00002", 0, "", cluster.Unready+": CrashLoopBackOff")
+	k.start()
+	k.orchestrate("targetRevisions: [{latestRevision: true}]", "rollout.knative.dev/stage-rollout-timeout: 1s")
+	k.waitFor(rollout.ReasonStageTimeout, "web-00002 has 0 of 1 pods ready: container app is in CrashLoopBackOff")
+	k.assertTraffic("web-00001=100,web-00002=0")
+
+	k.newRevision("web-00003", 0, "", "")
+	k.waitFor(rollout.ReasonComplete, "serving web-00003=100")
+	k.assertTraffic("web-00003=100")
+	assert.Empty(t, k.pods(t, "web-00002"))
+}
