@@ -62,7 +62,11 @@ func (f Forecaster) Forecast(points []Point, origin time.Time) (float64, error) 
 	}
 
 	moments := summarize(samples, f.Window, step)
-	unit := normalize(moments)
+	ceiling := plausible(moments)
+	if kept := withoutGlitches(samples, ceiling); len(kept) < len(samples) {
+		moments = summarize(kept, f.Window, step)
+	}
+	unit := normalize(moments, ceiling)
 	if unit == 0 {
 		return 0, nil
 	}

@@ -15,26 +15,21 @@ func (m *mix) of(e *example) (sum float64) {
 	return sum
 }
 
-// blend weighs the guesses by how well each has done lately, at loads like the
-// present one. A pattern that the series lacks makes its guesses lose, which is
+// blend weighs the guesses by how well each has done lately, above all when
+// they stood as they do now: last Saturday decides whether to believe yesterday
+// or last week. A pattern that the series lacks makes its guesses lose, which is
 // why no period has to be detected.
 func blend(past []example, now example, q float64) *mix {
-	consensus := func(e example) float64 { return median(e.guesses[:]) }
-	loads := make([]float64, len(past))
-	var mean, spread float64
-	for i, e := range past {
-		loads[i] = consensus(e)
-		mean += loads[i] / float64(len(past))
+	distances := make([]float64, len(past))
+	for i := range past {
+		for g, guess := range past[i].guesses {
+			distances[i] += (guess - now.guesses[g]) * (guess - now.guesses[g])
+		}
 	}
-	for _, load := range loads {
-		spread += math.Abs(load-mean) / float64(len(past))
-	}
-
-	present := consensus(now)
+	near := interpolate(slices.Clone(distances), 0.2) + tiny*tiny
 	relevance := make([]float64, len(past))
-	for i, load := range loads {
-		distance := (load - present) / (0.6*spread + tiny)
-		relevance[i] = recency(past[i].age) / (1 + distance*distance)
+	for i, distance := range distances {
+		relevance[i] = recency(past[i].age) / (1 + distance/near)
 	}
 
 	var m mix

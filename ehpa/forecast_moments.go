@@ -64,25 +64,18 @@ func extent(samples []sample) (low, mean, peak float64) {
 	return low, mean / float64(len(samples)), peak
 }
 
-// normalize clips glitches and rescales the moments to the square root of their
-// share of the highest load, which it returns. Noise grows with load, and the
-// root makes errors at busy and quiet times comparable.
-//
-// A glitch is more than ten times both what 2 % of the hours reach and any
-// level that has held for an hour. So neither a daily job nor a shift is one.
-func normalize(moments []moment) (unit float64) {
-	var peaks []weighted
-	var held, highest float64
+// normalize rescales the moments to the square root of their share of the
+// highest load, which it returns, and clips them at ceiling. Noise grows with
+// load, and the root makes errors at busy and quiet times comparable.
+func normalize(moments []moment, ceiling float64) (unit float64) {
 	for _, m := range moments {
-		if finite(m.peak) {
-			peaks = append(peaks, weighted{m.peak, 1})
-			held, highest = max(held, m.low), max(highest, m.peak)
+		if m.peak > unit {
+			unit = min(m.peak, ceiling)
 		}
 	}
-	unit = min(highest, 10*max(held, quantile(peaks, 0.98)))
 	for i := range moments {
 		m := &moments[i]
-		for _, x := range []*float64{&m.last, &m.low, &m.mean, &m.peak, &m.next} {
+		for _, x := range []*float64{&m.last, &m.mean, &m.peak, &m.next} {
 			*x = math.Sqrt(min(*x, unit) / unit)
 		}
 	}
