@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -12,11 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	yamlv3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/settle/settle/space"
@@ -50,16 +46,11 @@ func load(path string) (*input, error) {
 
 func read(r io.Reader) (*input, error) {
 	in := &input{tiers: map[string]*space.NSTemplateTier{}, seen: map[string]bool{}}
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator))))
+	documents := yamlv3.NewDecoder(r)
 	for n := 1; ; n++ {
-		document, err := documents.Read()
+		document, err := nextAsJSON(documents)
 		if errors.Is(err, io.EOF) {
 			break
-		}
-		// Going through JSON refuses a user named no or 007, who would
-		// otherwise become "false" or "7".
-		if err == nil {
-			document, err = yaml.YAMLToJSONStrict(document)
 		}
 		if err == nil && string(document) != "null" {
 			err = in.add(document)
@@ -73,6 +64,20 @@ func read(r io.Reader) (*input, error) {
 	}
 	slices.SortFunc(in.spaces, func(a, b space.Space) int { return cmp.Compare(a.Name, b.Name) })
 	return in, nil
+}
+
+// nextAsJSON reads a document as kubectl would. Going through JSON refuses a
+// user named no or 007, who would otherwise become "false" or "7".
+func nextAsJSON(documents *yamlv3.Decoder) ([]byte, error) {
+	var node yamlv3.Node
+	if err := documents.Decode(&node); err != nil {
+		return nil, err
+	}
+	text, err := yamlv3.Marshal(&node)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.YAMLToJSONStrict(text)
 }
 
 func (in *input) add(document []byte) error {

@@ -32,6 +32,7 @@ func TestHowAFileWasSavedChangesNothing(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":           builtIn,
 		"Windows":         "\ufeff" + strings.ReplaceAll(builtIn, "\n", "\r\n"),
+		"CR alone":        strings.ReplaceAll(builtIn, "\n", "\r"),
 		"empty documents": "---\n# nothing\n---\n" + builtIn + "---\n",
 		"kubectl get":     list,
 	} {

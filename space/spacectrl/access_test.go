@@ -133,6 +133,7 @@ func TestATierChangeReachesEverySpaceInTurn(t *testing.T) {
 		assert.Equal(t, "second", note.Data["note"])
 	}
 	assert.GreaterOrEqual(t, r.LastExecutedUpdate().Sub(changed), 3*interval)
+	assert.Equal(t, r.LastExecutedUpdate(), r.NextScheduledUpdate(), "nobody is left in line")
 }
 
 func TestNamesAndValuesStayTextOnTheCluster(t *testing.T) {

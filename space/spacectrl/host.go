@@ -80,7 +80,8 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager, members map[string]Cl
 		WithOptions(r.settings.controllerOptions()).
 		WithEventFilter(inNamespace(r.Namespace)).
 		For(&space.Space{}).
-		Watches(&space.Space{}, enqueueAt(priorityAccess, r.mapSpaceToSubtree), specChanged).
+		Watches(&space.Space{}, enqueueAt(priorityNormal, r.mapSpaceToSubtree), builder.WithPredicates(predicate.Not(notCreated))).
+		Watches(&space.Space{}, enqueueAt(priorityAccess, r.mapSpaceToSubtree), builder.WithPredicates(notCreated, predicate.GenerationChangedPredicate{})).
 		Watches(&space.SpaceBinding{}, enqueueAt(priorityAccess, MapSpaceBindingToParentAndSubSpaces(r.Client))).
 		Watches(&space.NSTemplateTier{}, enqueueAt(priorityBulk, MapNSTemplateTierToSpaces(r.Namespace, r.Client)), specChanged).
 		Watches(&space.TierTemplate{}, enqueueAt(priorityBulk, r.mapTemplateToSpaces), specChanged).
@@ -144,8 +145,4 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	p.finish(ctx)
 	r.settings.metrics.reconciles.WithLabelValues("host", p.readyReason()).Inc()
 	return p.result(r.settings.resync)
-}
-
-func inNamespace(namespace string) predicate.Predicate {
-	return predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetNamespace() == namespace })
 }

@@ -55,7 +55,6 @@ func setupMember(mgr manager.Manager, namespace string, host Cluster, opts []Opt
 	}
 
 	accessChanged := predicate.Funcs{
-		CreateFunc: func(event.CreateEvent) bool { return false },
 		UpdateFunc: func(e event.UpdateEvent) bool {
 			before, after := e.ObjectOld.(*space.NSTemplateSet), e.ObjectNew.(*space.NSTemplateSet)
 			return !equality.Semantic.DeepEqual(before.Spec.SpaceRoles, after.Spec.SpaceRoles) || !before.DeletionTimestamp.Equal(after.DeletionTimestamp)
@@ -65,7 +64,7 @@ func setupMember(mgr manager.Manager, namespace string, host Cluster, opts []Opt
 		WithOptions(m.settings.controllerOptions()).
 		WithEventFilter(inNamespace(namespace)).
 		For(&space.NSTemplateSet{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		Watches(&space.NSTemplateSet{}, enqueueAt(priorityAccess, sameNameIn(namespace)), builder.WithPredicates(accessChanged)).
+		Watches(&space.NSTemplateSet{}, enqueueAt(priorityAccess, sameNameIn(namespace)), builder.WithPredicates(notCreated, accessChanged)).
 		Build(m)
 	if err != nil {
 		return nil, err

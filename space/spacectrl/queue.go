@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -70,4 +71,11 @@ func sameNameIn(namespace string) handler.MapFunc {
 	return func(_ context.Context, obj client.Object) []reconcile.Request {
 		return requests(namespace, obj.GetName())
 	}
+}
+
+// notCreated keeps a burst of new objects from delaying a revocation.
+var notCreated predicate.Predicate = predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
+
+func inNamespace(namespace string) predicate.Predicate {
+	return predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetNamespace() == namespace })
 }

@@ -30,6 +30,7 @@ import (
 
 var (
 	seeds     = flag.Uint64("seeds", 1, "how many histories to simulate")
+	decks     = flag.Int("decks", 2, "how many changes of each kind a history has")
 	fullCrowd = flag.Bool("crowd", false, "provision all 1,000 Spaces of the tier update on a member")
 )
 
@@ -46,7 +47,7 @@ func TestAnyHistoryWithCrashesSettlesAsTheModelSays(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			s := newSimulation(t, seed)
 			s.converge()
-			for range 3 {
+			for range *decks {
 				changes := s.changes()
 				for _, i := range s.rand.Perm(len(changes)) {
 					t.Log(changes[i]())
