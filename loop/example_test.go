@@ -1,0 +1,99 @@
+package loop_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/settle/settle/loop"
+)
+
+// Keep every module under infra applied until the program is told to stop.
+func Example() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	l, err := loop.New(loop.Directory("infra"), "state",
+		loop.WithInterval(10*time.Minute),
+		loop.WithResults(func(r loop.Result) { log.Println(r.Name, r.Outcome, r.Err) }),
+	)
+	if err == nil {
+		err = l.Run(ctx)
+	}
+	if err != nil {
+		log.Println(err)
+	}
+}
+
+// Make one pass, and ask a person before anything is deleted.
+func ExampleRunner_Approve() {
+	ctx := context.Background()
+	runner, err := loop.NewRunner(loop.Configuration{
+		Name: "net", Dir: "infra/net", Variables: map[string]any{"zones": []string{"a", "b"}},
+	}, "state")
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	result, err := runner.Reconcile(ctx)
+	if blocked, ok := errors.AsType[*loop.BlockedError](err); ok && blocked.Gate == loop.DeletionGate {
+		fmt.Println(result.Changes, "Apply? (yes/no)")
+		var answer string
+		if _, _ = fmt.Scanln(&answer); answer == "yes" {
+			runner.Approve(result.Digest)
+			result, err = runner.Reconcile(ctx)
+		}
+	}
+	fmt.Println(result.Outcome, result.Outputs, err)
+}
+
+// Never drop a database, whoever approves it.
+func ExampleWithPolicy() {
+	keepDatabases := func(_ context.Context, _ string, plan *tfjson.Plan) error {
+		for _, rc := range plan.ResourceChanges {
+			if rc.Type == "postgresql_database" && (rc.Change.Actions.Delete() || rc.Change.Actions.Replace()) {
+				return fmt.Errorf("%s would be dropped", rc.Address)
+			}
+		}
+		return nil
+	}
+	if _, err := loop.New(loop.Directory("infra"), "state", loop.WithPolicy(keepDatabases)); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// One module, once for each tenant.
+func ExampleSourceFunc() {
+	source := loop.SourceFunc(func(context.Context) (all []loop.Configuration, err error) {
+		for _, tenant := range []string{"acme", "globex"} {
+			all = append(all, loop.Configuration{
+				Name: "tenant-" + tenant, Dir: "modules/tenant", Variables: map[string]any{"name": tenant},
+			})
+		}
+		return all, nil
+	})
+
+	configurations, _ := source.List(context.Background())
+	for _, c := range configurations {
+		fmt.Println(c.Name, c.Variables)
+	}
+	// Output:
+	// tenant-acme map[name:acme]
+	// tenant-globex map[name:globex]
+}
+
+func ExampleOutput() {
+	outputs := map[string]loop.Output{
+		"host":     {Value: []byte(`"db.internal"`)},
+		"password": {Value: []byte(`"hunter2"`), Sensitive: true},
+	}
+	fmt.Println(outputs)
+	// Output: map[host:"db.internal" password:(sensitive)]
+}

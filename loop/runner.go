@@ -1,0 +1,148 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// shared is what the runners of one loop have in common.
+type shared struct {
+	stateDir string
+	settings atomic.Pointer[settings]
+	metrics  *instruments
+}
+
+func newShared(stateDir string, opts []Option) (*shared, error) {
+	if stateDir == "" {
+		return nil, errors.New("a state directory is required")
+	}
+	s, err := defaults().with(context.Background(), opts)
+	if err != nil {
+		return nil, err
+	}
+	sh := &shared{}
+	sh.settings.Store(s)
+	if sh.stateDir, err = filepath.Abs(stateDir); err != nil {
+		return nil, err
+	}
+	if sh.metrics, err = newInstruments(s.registerer); err != nil {
+		return nil, err
+	}
+	return sh, nil
+}
+
+// report hands a result to the caller.
+func (sh *shared) report(result Result) {
+	if s := sh.settings.Load(); s.onResult != nil {
+		s.onResult(result)
+	}
+}
+
+// Runner makes passes over one configuration. It is safe for concurrent use,
+// but a pass that would overlap another, in any process, fails with [ErrBusy].
+type Runner struct {
+	shared *shared
+	name   string
+	inputs inputs
+
+	approvals *approvals
+}
+
+// NewRunner returns a runner that keeps its files in a directory under
+// stateDir. It fails if there is no CLI. To destroy, c needs only its Name.
+func NewRunner(c Configuration, stateDir string, opts ...Option) (*Runner, error) {
+	in := c.inputs()
+	if err := errors.Join(checkName(c.Name), in.invalid); err != nil {
+		return nil, err
+	}
+	sh, err := newShared(stateDir, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Runner{shared: sh, name: c.Name, inputs: in, approvals: &approvals{}}, nil
+}
+
+// Reconcile makes one pass: it plans, and applies the plan if the gates allow.
+// The error is the result's Err.
+//
+// If ctx ends, the CLI is interrupted, and Reconcile returns once that has saved
+// its state. The next pass goes on from there.
+func (r *Runner) Reconcile(ctx context.Context) (Result, error) {
+	result := r.run(ctx, (*pass).reconcile)
+	r.shared.report(result)
+	return result, result.Err
+}
+
+// Destroy destroys the configuration's resources and removes its files. It works
+// from the snapshot that was last applied, so the module and its variables may
+// be gone. The plan passes every gate but the deletion guard. Having nothing to
+// destroy is no error.
+func (r *Runner) Destroy(ctx context.Context) (Result, error) {
+	result := r.run(ctx, (*pass).destroy)
+	r.shared.report(result)
+	return result, result.Err
+}
+
+// Approve approves the plan whose [Result] had this digest, for one apply. If
+// the next plan is any other, because the module, its variables or the resources
+// have changed, the approval is void. It is not stored.
+func (r *Runner) Approve(digest string) { r.approvals.add(digest) }
+
+// run does one pass's work under the lock, and records how it ended.
+func (r *Runner) run(ctx context.Context, work func(*pass, context.Context) (Outcome, error)) Result {
+	start, s := time.Now(), r.shared.settings.Load()
+	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout,
+		fmt.Errorf("the pass took longer than %s: %w", s.timeout, context.DeadlineExceeded))
+	defer cancel()
+
+	p := &pass{Runner: r, settings: s, log: s.log.WithValues("configuration", r.name), result: Result{Name: r.name}}
+	if err := p.open(ctx); err != nil {
+		p.conclude(Failed, err)
+	} else {
+		defer p.lock.release()
+		p.conclude(work(p, ctx))
+		if err := p.close(); err != nil {
+			p.conclude(Failed, errors.Join(errors.Unwrap(p.result.Err), err))
+		}
+	}
+	p.result.Duration = time.Since(start)
+	if !abandoned(p.result) {
+		r.shared.metrics.passes.WithLabelValues(string(p.result.Outcome)).Observe(p.result.Duration.Seconds())
+	}
+	return p.result
+}
+
+// abandoned reports whether a pass was cancelled before it had a plan, in which
+// case it says nothing about the configuration.
+func abandoned(result Result) bool {
+	return errors.Is(result.Err, context.Canceled) && result.Digest == ""
+}
+
+// approvals are the digests of plans that may be applied.
+type approvals struct {
+	mu      sync.Mutex
+	digests []string
+}
+
+func (a *approvals) add(digest string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if digest != "" && !slices.Contains(a.digests, digest) {
+		a.digests = append(a.digests, digest)
+	}
+}
+
+// keepOnly voids every approval but that of digest, and reports whether there is
+// one.
+func (a *approvals) keepOnly(digest string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.digests = slices.DeleteFunc(a.digests, func(d string) bool { return d != digest })
+	return len(a.digests) > 0
+}

@@ -1,0 +1,318 @@
+package loop_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr/funcr"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/settle/settle/loop"
+)
+
+// writeApp writes a module with a child, a sibling, a template and variables.
+func writeApp(s *site, settings string) loop.Configuration {
+	s.write("src/app/main.tf", settings+`
+variable "dir" { type = string }
+variable "greeting" { type = string }
+variable "label" { default = "first" }
+
+resource "terraform_data" "key" {}
+resource "terraform_data" "where" { input = [var.label, abspath(path.module)] }
+module "child" {
+  source = "./child"
+  text   = templatefile("${path.module}/greeting.tpl", { greeting = var.greeting })
+}
+module "page" {
+  source = "../modules/page"
+  file   = "${var.dir}/page"
+  text   = module.child.text
+}
+output "page" { value = module.child.text }
+output "key" {
+  value     = terraform_data.key.id
+  sensitive = true
+}`)
+	s.write("src/app/greeting.tpl", "${greeting}, world")
+	s.write("src/app/child/main.tf", `
+variable "text" {}
+resource "terraform_data" "text" { input = upper(var.text) }
+output "text" { value = terraform_data.text.input }`)
+	s.write("src/modules/page/main.tf", `
+variable "file" {}
+variable "text" {}
+resource "local_file" "page" {
+  filename = var.file
+  content  = var.text
+}`)
+	s.write("src/app.tfvars", `greeting = "hello"`)
+	return loop.Configuration{VarFiles: []string{s.path("src/app.tfvars")}, Env: map[string]string{"TF_VAR_dir": s.path("out")}}
+}
+
+// wholeLife applies, checks, repairs, edits and destroys that module.
+func wholeLife(t *testing.T, s *site, settings string, whileApplied func()) {
+	c := writeApp(s, settings)
+	source, runner := s.files("src"), s.runner(c)
+
+	created := s.expect(loop.Applied, runner.Reconcile)
+	assert.Equal(t, [3]int{4, 0, 0}, [3]int{created.Add, created.Change, created.Destroy})
+	assert.Equal(t, "HELLO, WORLD", s.read("out/page"))
+	assert.JSONEq(t, `"HELLO, WORLD"`, string(created.Outputs["page"].Value))
+	assert.True(t, created.Outputs["key"].Sensitive)
+	assert.Regexp(t, `^"[0-9a-f-]{36}"$`, string(created.Outputs["key"].Value))
+	assert.Empty(t, created.Warnings)
+	whileApplied()
+
+	// A new runner stands for a restart.
+	ran := s.commands(func() {
+		assert.Equal(t, created.Outputs, s.expect(loop.Unchanged, s.runner(c).Reconcile).Outputs)
+	})
+	assert.Equal(t, map[string]float64{"plan": 1}, ran)
+
+	s.write("out/page", "defaced")
+	repaired := s.expect(loop.Applied, runner.Reconcile)
+	require.Len(t, repaired.Drift, 1)
+	assert.Equal(t, "module.page.local_file.page", repaired.Drift[0].Address)
+	assert.Equal(t, "HELLO, WORLD", s.read("out/page"))
+	assert.Equal(t, source, s.files("src"), "the source is never written to")
+
+	s.write("src/app/main.tf", strings.Replace(s.read("src/app/main.tf"), "first", "second", 1))
+	ran = s.commands(func() {
+		edited := s.expect(loop.Applied, runner.Reconcile)
+		assert.Equal(t, []loop.Change{{Address: "terraform_data.where", Action: loop.Update}}, edited.Changes)
+		assert.Empty(t, edited.Drift)
+		assert.Equal(t, created.Outputs["key"], edited.Outputs["key"])
+	})
+	assert.NotContains(t, ran, "init")
+
+	s.remove("src")
+	assert.ErrorIs(t, s.expect(loop.Failed, runner.Reconcile).Err, os.ErrNotExist)
+	assert.FileExists(t, s.path("out/page"))
+	assert.Equal(t, 4, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+	assert.NoFileExists(t, s.path("out/page"))
+	assert.NoDirExists(t, s.path("state/app"))
+	assert.Zero(t, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+}
+
+func TestModuleIsKeptAppliedAndDestroyedAfterItsSourceIsGone(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		wholeLife(t, s, "", func() {
+			assert.Contains(t, s.read("state/app/terraform.tfstate"), "HELLO, WORLD")
+			info, err := os.Stat(s.path("state/app"))
+			require.NoError(t, err)
+			assert.Equal(t, os.FileMode(0o700), info.Mode().Perm())
+		})
+	})
+}
+
+func TestPlanThatChangesNoResourceIsStillApplied(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", one+`output "o" { value = 1 }`)
+		s.expect(loop.Applied, s.app().Reconcile)
+
+		s.write("src/app/main.tf", one+`output "o" { value = 2 }`)
+		result := s.expect(loop.Applied, s.app().Reconcile)
+		assert.Equal(t, []loop.Change{{Address: "output.o", Action: loop.Update}}, result.Changes)
+		assert.Equal(t, "2", result.Outputs["o"].String())
+
+		s.write("src/app/main.tf", `
+resource "terraform_data" "b" {}
+output "o" { value = 2 }
+moved {
+  from = terraform_data.a
+  to   = terraform_data.b
+}`)
+		result = s.expect(loop.Applied, s.app().Reconcile)
+		assert.Equal(t, []loop.Change{{Address: "terraform_data.b", Action: loop.Move}}, result.Changes)
+		assert.Zero(t, result.Add+result.Change+result.Destroy)
+		assert.Empty(t, result.Drift)
+		s.expect(loop.Unchanged, s.app().Reconcile)
+	})
+}
+
+func TestDriftIsRememberedUntilItIsRepaired(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", fmt.Sprintf(`
+resource "local_file" "f" {
+  filename = %q
+  content  = "text"
+}`, s.path("out/file")))
+		s.expect(loop.Applied, s.app().Reconcile)
+		s.remove("out")
+
+		seen := s.expect(loop.Planned, s.app(loop.WithMode(loop.Observe)).Reconcile)
+		require.Len(t, seen.Drift, 1)
+		assert.Equal(t, loop.Delete, seen.Drift[0].Action)
+		assert.NoDirExists(t, s.path("out"))
+
+		// The repair fails, but saves the refreshed state: the CLI has forgotten.
+		require.NoError(t, os.Symlink("nowhere/at/all", s.path("out")))
+		assert.Equal(t, seen.Drift, s.expect(loop.Failed, s.app().Reconcile).Drift)
+		require.NotContains(t, s.read("state/app/terraform.tfstate"), "content_sha1")
+		s.remove("out")
+
+		assert.Equal(t, seen.Drift, s.expect(loop.Applied, s.app().Reconcile).Drift)
+		assert.Empty(t, s.expect(loop.Unchanged, s.app().Reconcile).Drift)
+	})
+}
+
+func TestInitRunsOnlyWhenItMust(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		runner := s.app(loop.WithMode(loop.Observe))
+		inits := func(source string) float64 {
+			s.write("src/app/main.tf", source)
+			return s.commands(func() { s.expect(loop.Planned, runner.Reconcile) })["init"]
+		}
+		const null = `resource "null_resource" "n" {}`
+		assert.EqualValues(t, 1, inits(one))
+		assert.EqualValues(t, 0, inits(two))
+		assert.EqualValues(t, 1, inits(null), "a new provider")
+		s.remove(filepath.Join(s.workingCopy(), ".terraform/providers"))
+		assert.EqualValues(t, 1, inits(null), "a provider that has vanished")
+
+		lock := s.read(filepath.Join(s.workingCopy(), ".terraform.lock.hcl"))
+		s.write("src/app/.terraform.lock.hcl", strings.Replace(lock, `"3.3.0"`, `"3.0.0"`, 1))
+		assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "3.0.0", "the lock file is respected")
+		s.write("src/app/.terraform.lock.hcl", lock)
+		assert.EqualValues(t, 1, inits(null))
+	})
+}
+
+func TestQuietPassWritesNothingAndEditsLeaveNothingBehind(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", `
+resource "terraform_data" "a" {
+  provisioner "local-exec" { command = "./make.sh" }
+}`)
+		s.write("src/app/make.sh", "#!/bin/sh\necho made >made\n")
+		require.NoError(t, os.Chmod(s.path("src/app/make.sh"), 0o755))
+		runner := s.app()
+		s.expect(loop.Applied, runner.Reconcile)
+		s.expect(loop.Unchanged, runner.Reconcile)
+		before := s.files("state")
+
+		s.expect(loop.Unchanged, runner.Reconcile)
+		assert.Equal(t, before, s.files("state"))
+
+		for _, dir := range []string{"src/app/x", "src/app/y"} {
+			s.write(dir+"/notes.txt", strings.Repeat("x", 10_000))
+			s.expect(loop.Unchanged, runner.Reconcile)
+			s.remove(dir)
+		}
+		s.expect(loop.Unchanged, runner.Reconcile)
+		after := s.files("state")
+		assert.Len(t, after, len(before))
+		for name, info := range after {
+			assert.Equal(t, before[name].size, info.size, name)
+		}
+		assert.FileExists(t, s.path(filepath.Join(s.workingCopy(), "made")), "a sync removes only its own files")
+	})
+}
+
+func TestLongLinesAndLargePlansAreRead(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", `
+variable "text" {}
+resource "terraform_data" "a" {
+  count = 20
+  input = "${count.index}${var.text}"
+}
+output "text" { value = var.text }`)
+		text := strings.Repeat("x", 200_000)
+
+		result := s.expect(loop.Applied, s.runner(loop.Configuration{Variables: map[string]any{"text": text}}).Reconcile)
+
+		assert.Equal(t, 20, result.Add)
+		assert.Equal(t, len(text)+2, len(result.Outputs["text"].Value))
+	})
+}
+
+func TestSecretsReachNoResultLogOrRecord(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		const module = `
+variable "password" { sensitive = true }
+output "password" {
+  value     = var.password
+  sensitive = true
+}
+`
+		var seen strings.Builder
+		log := funcr.New(func(_, line string) { seen.WriteString(line) }, funcr.Options{Verbosity: 9})
+		runner := s.runner(loop.Configuration{Variables: map[string]any{"password": "hunter2"}},
+			loop.WithEnv(map[string]string{"TOKEN": "correct-horse-battery"}), loop.WithLogger(log),
+			loop.WithProgress(func(p loop.Progress) { fmt.Fprint(&seen, p) }),
+			loop.WithResults(func(r loop.Result) {
+				fmt.Fprintf(&seen, "%v %+v %#v", r, r, r.Outputs)
+				require.NoError(t, json.NewEncoder(&seen).Encode(r))
+				log.Info("result", "result", r)
+				seen.WriteString(s.read("state/app/record.json"))
+			}))
+
+		s.write("src/app/main.tf", module)
+		assert.JSONEq(t, `"hunter2"`, string(s.expect(loop.Applied, runner.Reconcile).Outputs["password"].Value))
+		s.write("src/app/main.tf", module+`
+resource "terraform_data" "a" {
+  provisioner "local-exec" { command = "echo refused ${nonsensitive(var.password)} $TOKEN; exit 1" }
+}`)
+		assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "refused")
+
+		assert.NotContains(t, seen.String(), "hunter2")
+		assert.NotContains(t, seen.String(), "correct-horse")
+		assert.NotContains(t, s.read("state/app/snapshot.json"), "correct-horse")
+	})
+}
+
+func TestProgressIsReportedDuringALongApply(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", stalls)
+		var steps []loop.Step
+		s.expect(loop.Applied, s.app(loop.WithProgress(func(p loop.Progress) {
+			if p.Address != "terraform_data.done" && (len(steps) == 0 || steps[len(steps)-1] != p.Step) {
+				steps = append(steps, p.Step)
+			}
+			if p.Step == loop.ResourceRunning && p.Address == "terraform_data.slow" {
+				assert.Equal(t, loop.Create, p.Action)
+				assert.Positive(t, p.Elapsed)
+				assert.EqualValues(t, 1, s.metric("running_clis")[""])
+				s.write("proceed", "")
+			}
+		})).Reconcile)
+
+		assert.Equal(t, []loop.Step{
+			loop.Initializing, loop.Planning, loop.Applying,
+			loop.ResourceStarted, loop.ResourceRunning, loop.ResourceDone, loop.Planning,
+		}, steps)
+		assert.Zero(t, s.metric("running_clis")[""])
+		assert.Equal(t, map[string]float64{"applied": 1}, s.metric("pass_duration_seconds"))
+	})
+}
+
+func TestBadArgumentsAreRefused(t *testing.T) {
+	self, err := os.Executable() // any program will do, since none is run
+	require.NoError(t, err)
+	refusal := func(c loop.Configuration, stateDir string, opts ...loop.Option) error {
+		_, err := loop.NewRunner(c, stateDir, append([]loop.Option{loop.WithCLI(self)}, opts...)...)
+		return err
+	}
+	app := loop.Configuration{Name: "app"}
+	require.NoError(t, refusal(loop.Configuration{Name: "réseau 1"}, "state"))
+
+	for _, name := range []string{"", ".", "..", "../app", "a/b", `a\b`, ".hidden", strings.Repeat("n", 256)} {
+		assert.ErrorContains(t, refusal(loop.Configuration{Name: name}, "state"), "cannot name a configuration")
+	}
+	assert.ErrorContains(t, refusal(app, ""), "a state directory is required")
+	assert.ErrorContains(t, refusal(loop.Configuration{Name: "app", Variables: map[string]any{"f": func() {}}}, "state"), "variable f")
+	for want, opt := range map[string]loop.Option{
+		"CLI not found": loop.WithCLI("./absent"), "unknown mode": loop.WithMode("dry"),
+		"unknown withdrawal": loop.WithWithdrawal(""), "negative": loop.WithMaxDeletes(-1),
+		"concurrency": loop.WithConcurrency(0), "interval": loop.WithInterval(0),
+		"timeout": loop.WithTimeout(0), "back-off": loop.WithBackoff(2, 1),
+	} {
+		assert.ErrorContains(t, refusal(app, "state", opt), want)
+	}
+}

@@ -1,0 +1,249 @@
+package loop_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/settle/settle/internal/cli"
+	"github.com/settle/settle/internal/proc"
+	"github.com/settle/settle/internal/testbed"
+	"github.com/settle/settle/loop"
+)
+
+// byHand runs the CLI in dir as a person would.
+func (s *site) byHand(dir string) cli.CLI {
+	return cli.CLI{Binary: cli.Binary{Path: s.cli}, Dir: s.path(dir), Env: map[string]string{"TF_CLI_CONFIG_FILE": testbed.CLIConfig(s)}}
+}
+
+const withID = one + `output "id" { value = terraform_data.a.id }` + "\n"
+
+func TestStateBesideTheModuleIsAdoptedOnce(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", withID)
+		s.write("src/app/terraform.tfstate", "")
+		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Reconcile).Err, "terraform.tfstate: it is empty")
+		require.NoError(t, s.byHand("src/app").Apply(t.Context()))
+		source := s.files("src")
+
+		s.expect(loop.Unchanged, s.app(loop.WithMode(loop.Observe)).Reconcile)
+		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Destroy).Err, "never applied")
+		adopted := s.expect(loop.Unchanged, s.app().Reconcile)
+		assert.Contains(t, s.read("src/app/terraform.tfstate"), adopted.Outputs["id"].String())
+
+		assert.Equal(t, 1, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+		assert.Equal(t, source, s.files("src"))
+		held, err := loop.LastResults(s.path("state"))
+		require.NoError(t, err)
+		assert.Empty(t, held)
+		assert.Equal(t, 1, s.expect(loop.Applied, s.app().Reconcile).Add, "what was destroyed is not adopted again")
+
+		s.write("src/app/terraform.tfstate", s.read("src/app/terraform.tfstate")+"\n")
+		warnings := s.expect(loop.Unchanged, s.app().Reconcile).Warnings
+		require.Len(t, warnings, 1)
+		assert.Contains(t, warnings[0], "is not used")
+	})
+}
+
+func TestLocalBackendsPathIsRespected(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		backend := func(path string) string {
+			return fmt.Sprintf("terraform {\n  backend \"local\" { path = %q }\n}\n", path)
+		}
+		s.write("src/app/main.tf", one+backend("../states/app.json"))
+		require.NoError(t, s.byHand("src/app").Init(t.Context()))
+		require.NoError(t, s.byHand("src/app").Apply(t.Context()))
+		s.expect(loop.Unchanged, s.app().Reconcile)
+
+		s.remove("state")
+		s.write("src/app/main.tf", two+backend(s.path("src/states/app.json")))
+		assert.Equal(t, 1, s.expect(loop.Applied, s.app().Reconcile).Add)
+		assert.Contains(t, s.read("src/states/app.json"), `"b"`)
+	})
+}
+
+func TestLostStateIsAnErrorAndNeverAFreshStart(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		const state = "state/app/terraform.tfstate"
+		s.write("src/app/main.tf", one)
+		s.expect(loop.Applied, s.app().Reconcile)
+		whole := s.read(state)
+
+		for cause, damage := range map[string]func(){
+			"it is empty":     func() { s.write(state, "") },
+			"it is cut short": func() { s.write(state, whole[:len(whole)/2]) },
+			"not a state":     func() { s.write(state, "{}") },
+			"no such file":    func() { s.remove(state) },
+		} {
+			damage()
+			err := s.expect(loop.Failed, s.app().Reconcile).Err
+			assert.ErrorContains(t, err, cause)
+			assert.ErrorContains(t, err, "last-good-state.json")
+			s.expect(loop.Failed, s.app().Destroy)
+		}
+		s.write(state, s.read("state/app/last-good-state.json"))
+
+		errored := filepath.Join(s.workingCopy(), "errored.tfstate")
+		s.write(errored, whole)
+		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Reconcile).Err, "state push")
+		s.remove(errored)
+		other := s.runner(loop.Configuration{Env: map[string]string{"TF_WORKSPACE": "other"}})
+		assert.ErrorContains(t, s.expect(loop.Failed, other.Reconcile).Err, "TF_WORKSPACE")
+
+		// The working copy is of no value, and the directory may move.
+		s.remove("state/app/work")
+		require.NoError(t, os.Rename(s.path("state"), s.path("moved")))
+		moved, err := loop.NewRunner(loop.Configuration{Name: "app", Dir: s.path("src/app")}, s.path("moved"), s.options(nil)...)
+		require.NoError(t, err)
+		s.expect(loop.Unchanged, moved.Reconcile)
+	})
+}
+
+func TestDirectoryOfSomeoneElsesIsNeverUsed(t *testing.T) {
+	s := newSite(t, testbed.Tool(t, "tofu"))
+	s.write("src/app/main.tf", one)
+	runner, err := loop.NewRunner(loop.Configuration{Name: "app", Dir: s.path("src/app")}, s.path("src"), s.options(nil)...)
+	require.NoError(t, err)
+
+	assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "choose another state directory")
+	s.expect(loop.Failed, runner.Destroy)
+	assert.Len(t, s.files("src"), 1)
+}
+
+func TestEncryptedStateWorks(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testbed.Tool(t, "tofu"))
+	s.write("src/app/main.tf", withID+`
+terraform {
+  encryption {
+    key_provider "pbkdf2" "k" {
+      passphrase = "sixteen characters or more"
+      iterations = 200000
+    }
+    method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+    state { method = method.aes_gcm.m }
+    plan { method = method.aes_gcm.m }
+  }
+}`)
+	id := s.expect(loop.Applied, s.app().Reconcile).Outputs["id"]
+	require.NotEmpty(t, id.Value)
+	assert.NotContains(t, s.read("state/app/terraform.tfstate"), id.String())
+	assert.Equal(t, id, s.expect(loop.Unchanged, s.app().Reconcile).Outputs["id"])
+}
+
+func TestPostgreSQLBackend(t *testing.T) {
+	t.Parallel()
+	pg := testbed.StartPostgres(t)
+	testbed.EachCLI(t, func(t *testing.T, cli string) {
+		backend := func(schema string) string {
+			return fmt.Sprintf("terraform {\n  backend \"pg\" {\n    conn_str = %q\n    schema_name = %q\n  }\n}\n",
+				pg.URL("postgres", pg.Password, "postgres"), schema)
+		}
+		stored := func(schema string) (id int, state string) {
+			require.NoError(t, pg.DB.QueryRow("SELECT id, data FROM "+schema+".states").Scan(&id, &state))
+			return id, state
+		}
+		schema := filepath.Base(cli)
+
+		s := newSite(t, cli)
+		wholeLife(t, s, backend(schema), func() {
+			_, state := stored(schema)
+			assert.Contains(t, state, "HELLO, WORLD")
+			assert.NoFileExists(t, s.path("state/app/terraform.tfstate"))
+		})
+		_, state := stored(schema)
+		assert.NotContains(t, state, "HELLO, WORLD")
+
+		// A state never moves, or is left behind, unless a person says so.
+		s, schema = newSite(t, cli), schema+"_later"
+		s.write("src/app/main.tf", withID)
+		first := s.expect(loop.Applied, s.app().Reconcile).Outputs["id"]
+		s.write("src/app/backend.tf", backend(schema))
+		err := s.expect(loop.Failed, s.app().Reconcile).Err
+		assert.ErrorContains(t, err, "-migrate-state")
+		assert.ErrorContains(t, err, s.path(s.workingCopy()))
+		person := s.byHand(s.workingCopy())
+		migrate(t, person)
+		assert.Equal(t, first, s.expect(loop.Unchanged, s.app().Reconcile).Outputs["id"])
+
+		require.NoError(t, person.Apply(t.Context(), "-replace=terraform_data.a"))
+		assert.NotEqual(t, first, s.expect(loop.Unchanged, s.app().Reconcile).Outputs["id"], "outputs follow the backend")
+
+		id, _ := stored(schema)
+		holder, err := pg.DB.Conn(t.Context())
+		require.NoError(t, err)
+		defer holder.Close()
+		_, err = holder.ExecContext(t.Context(), "SELECT pg_advisory_lock($1)", id)
+		require.NoError(t, err)
+		var locked *loop.LockedError
+		require.ErrorAs(t, s.expect(loop.Failed, s.app().Reconcile).Err, &locked)
+		assert.Zero(t, *locked, "pg does not know the holder")
+	})
+}
+
+func migrate(t *testing.T, c cli.CLI) {
+	cmd := exec.CommandContext(t.Context(), c.Binary.Path, "init", "-migrate-state", "-force-copy", "-no-color")
+	cmd.Dir, cmd.Env = c.Dir, proc.Environ(c.Env)
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(out))
+}
+
+func TestBackendsLockIsReportedAndNeverForced(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		var unlocks atomic.Int32
+		backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch r.Method {
+			case "LOCK":
+				w.WriteHeader(http.StatusLocked)
+				fmt.Fprint(w, `{"ID": "lock-7", "Who": "ci@build", "Created": "2026-01-02T03:04:05Z"}`)
+			case "UNLOCK":
+				unlocks.Add(1)
+			default:
+				w.WriteHeader(http.StatusNotFound)
+			}
+		}))
+		defer backend.Close()
+		s.write("src/app/main.tf", one+strings.ReplaceAll(`
+terraform {
+  backend "http" {
+    address        = "URL"
+    lock_address   = "URL"
+    unlock_address = "URL"
+  }
+}`, "URL", backend.URL))
+
+		err := s.expect(loop.Failed, s.app().Reconcile).Err
+
+		var locked *loop.LockedError
+		require.ErrorAs(t, err, &locked)
+		assert.Equal(t, "lock-7", locked.ID, err)
+		assert.Equal(t, "ci@build", locked.Holder, err)
+		assert.Zero(t, unlocks.Load())
+	})
+}
+
+func TestStateDirectoryOfFormatOneStillOpens(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		require.NoError(t, os.CopyFS(s.path("state"), os.DirFS("testdata/v1")))
+
+		results, err := loop.LastResults(s.path("state"))
+		require.NoError(t, err)
+		require.Len(t, results, 1)
+		assert.Equal(t, loop.Applied, results[0].Outcome)
+		assert.Equal(t, `"hello"`, results[0].Outputs["greeting"].String())
+		assert.Equal(t, 1, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+
+		s.write("state/app/record.json", `{"version": 2}`)
+		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Destroy).Err, "has format version 2")
+		assert.Equal(t, `{"version": 2}`, s.read("state/app/record.json"))
+	})
+}
