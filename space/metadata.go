@@ -35,8 +35,8 @@ const (
 	// AnnotationFeature holds comma-separated names. A template's object that
 	// has any is rendered only for a Space that lists one of them.
 	AnnotationFeature = "space.settle.dev/feature"
-	// AnnotationOptional, with any value, marks a template's object as one to
-	// skip on a member that does not serve its kind.
+	// AnnotationOptional marks a template's object as one to skip on a member
+	// that does not serve its kind. Its value does not matter.
 	AnnotationOptional = "space.settle.dev/optional-resource"
 	// AnnotationPruneNamespaces set to true on a Space allows a namespace that
 	// has left its tier to be deleted, with all that it holds.

@@ -11,7 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Space",type=string,JSONPath=`.spec.space`
 // +kubebuilder:printcolumn:name="Role",type=string,JSONPath=`.spec.spaceRole`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
-type SpaceBinding struct {
+type SpaceBinding struct { //nolint:revive // The kind is named SpaceBinding.
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
@@ -19,7 +19,7 @@ type SpaceBinding struct {
 }
 
 // SpaceBindingSpec says who gets which role where.
-type SpaceBindingSpec struct {
+type SpaceBindingSpec struct { //nolint:revive // The kind is named SpaceBinding.
 	// MasterUserRecord is the username, exactly as the member clusters know it.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
@@ -36,7 +36,7 @@ type SpaceBindingSpec struct {
 // SpaceBindingList is a list of SpaceBinding objects.
 //
 // +kubebuilder:object:root=true
-type SpaceBindingList struct {
+type SpaceBindingList struct { //nolint:revive // The kind is named SpaceBinding.
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
 
