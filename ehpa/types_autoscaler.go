@@ -111,7 +111,8 @@ type Prediction struct {
 type EffectiveHorizontalPodAutoscalerStatus struct {
 	// Floor is the least number of replicas that is being asked for.
 	Floor *int32 `json:"floor,omitempty"`
-	// ExpectReplicas is what the HPA wants, or 0 while the floor is 0.
+	// ExpectReplicas is what the HPA wants, within its bounds, or 0 while the
+	// floor is 0.
 	ExpectReplicas *int32 `json:"expectReplicas,omitempty"`
 	// CurrentReplicas is the real workload's count, under Preview too.
 	CurrentReplicas *int32 `json:"currentReplicas,omitempty"`

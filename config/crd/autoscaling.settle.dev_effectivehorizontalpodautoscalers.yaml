@@ -899,7 +899,8 @@ spec:
                 format: int32
                 type: integer
               expectReplicas:
-                description: ExpectReplicas is what the HPA wants, or 0 while the
+                description: |-
+                  ExpectReplicas is what the HPA wants, within its bounds, or 0 while the
                   floor is 0.
                 format: int32
                 type: integer

@@ -83,16 +83,23 @@ func TestWindowsAloneScaleToZeroAndBack(t *testing.T) {
 
 func TestPreviewNeverTouchesTheWorkloadUnlessPinned(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, at(9, 0))
-	w.start()
+	w := newWorld(t, at(3, 0))
+	w.awaitReadyPods(1)
+	stop := w.startWith(time.Hour) // no reset, so that only the HPA scales the Substitute
+	w.autoscale("scaleStrategy: Preview", cpuTarget)
+	w.eventually(func(t *assert.CollectT) {
+		assert.Equal(t, ehpa.SubstituteStatus{Replicas: 1, LabelSelector: "app=web"}, get(t, w, "ehpa-web", &ehpa.Substitute{}).Status)
+	})
+	w.clock.SetTime(at(9, 0))
 	w.autoscale("scaleStrategy: Preview", cpuTarget, officeHours)
 	w.awaitFloor(4, "cron window office")
 	w.eventually(func(t *assert.CollectT) {
-		s := get(t, w, "ehpa-web", &ehpa.Substitute{})
-		assert.EqualValues(t, 4, s.Spec.Replicas)
-		assert.Equal(t, ehpa.SubstituteStatus{Replicas: 1, LabelSelector: "app=web"}, s.Status)
+		assert.EqualValues(t, 4, get(t, w, "ehpa-web", &ehpa.Substitute{}).Spec.Replicas)
 	})
-	// The real HPA scales the Substitute, and the reset then undoes it.
+
+	// The reset goes to the workload's count, held within the HPA's bounds.
+	stop()
+	w.start()
 	w.patch(get(t, w, "ehpa-web", &ehpa.Substitute{}), `{"spec":{"replicas":9}}`)
 	w.eventually(func(t *assert.CollectT) {
 		assert.EqualValues(t, 4, get(t, w, "ehpa-web", &ehpa.Substitute{}).Spec.Replicas)

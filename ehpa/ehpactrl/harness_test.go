@@ -2,6 +2,7 @@ package ehpactrl_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"strings"
@@ -32,15 +33,18 @@ import (
 	"github.com/settle/settle/internal/testbed/cluster"
 )
 
-// The HPA controller is the real one. It has no metrics server, so it scales a
-// workload only to bring it within its bounds.
+// The HPA controller is the real one. With no metrics server, it scales on CPU
+// only to bring a workload within its bounds.
 var shared = cluster.Shared(cluster.Options{
 	AddToScheme: ehpa.AddToScheme,
 	Workloads:   true,
 	Controllers: []string{"horizontalpodautoscaling", "garbagecollector"},
 })
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the tests mostly wait; the command line still overrides it
+	cluster.Main(m)
+}
 
 const (
 	cpuTarget   = `metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]`

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/settle/settle/ehpa"
 	"github.com/settle/settle/internal/kube"
@@ -34,7 +35,8 @@ func (p *pass) observeHPA(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	case status.Floor != nil && *status.Floor == 0:
 		status.ExpectReplicas, conditions = new(int32(0)), hpa.Status.Conditions
 	default:
-		status.ExpectReplicas, conditions = new(hpa.Status.DesiredReplicas), hpa.Status.Conditions
+		// An HPA that has never had its metrics desires 0, and still keeps its bounds.
+		status.ExpectReplicas, conditions = new(withinBounds(hpa, hpa.Status.DesiredReplicas)), hpa.Status.Conditions
 	}
 	for _, t := range []autoscalingv2.HorizontalPodAutoscalerConditionType{autoscalingv2.AbleToScale, autoscalingv2.ScalingActive, autoscalingv2.ScalingLimited} {
 		i := slices.IndexFunc(conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Type == t })
@@ -45,6 +47,10 @@ func (p *pass) observeHPA(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 		c := conditions[i]
 		kube.SetCondition(&status.Conditions, p.e, string(t), c.Status == corev1.ConditionTrue, cmp.Or(c.Reason, string(t)), c.Message)
 	}
+}
+
+func withinBounds(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32) int32 {
+	return min(max(replicas, ptr.Deref(hpa.Spec.MinReplicas, 1)), hpa.Spec.MaxReplicas)
 }
 
 // updateStatus records the outcome of the pass. What is news becomes an event,

@@ -6,7 +6,6 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -81,7 +80,7 @@ func (c *SubstituteController) reset(ctx context.Context, s *ehpa.Substitute) er
 	replicas := max(1, target.Spec.Replicas)
 	var hpa autoscalingv2.HorizontalPodAutoscaler
 	if err := c.client.Get(ctx, client.ObjectKeyFromObject(s), &hpa); err == nil {
-		replicas = min(max(replicas, ptr.Deref(hpa.Spec.MinReplicas, 1)), hpa.Spec.MaxReplicas)
+		replicas = withinBounds(&hpa, replicas)
 	} else if !apierrors.IsNotFound(err) {
 		return err
 	}
