@@ -111,6 +111,9 @@ func (p *pass) init(ctx context.Context) error {
 		return fmt.Errorf("in %s: %w", p.moduleDir(), p.explain(err))
 	}
 	p.record.Initialized = p.requirements()
+	if err := p.snapshot.Prune(p.path(workDir)); err != nil {
+		p.warn("unused providers and modules were not removed: " + err.Error())
+	}
 	return nil
 }
 
@@ -141,8 +144,8 @@ func (p *pass) plan(ctx context.Context, flags ...string) (changes bool, drift [
 
 // apply applies the saved plan.
 func (p *pass) apply(ctx context.Context, proposal *proposal) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("stopped before the apply (%w): %w", context.Cause(ctx), err)
 	}
 	p.result.Unconfirmed = p.record.unconfirmed()
 	p.record.Apply = &unfinishedApply{Creates: proposal.creates}
@@ -175,7 +178,8 @@ func (p *pass) onEvent(e cli.Event) {
 		p.progress(Progress{Step: step, Address: e.Address, Action: Action(e.Action), Elapsed: e.Elapsed})
 	}
 	// The snapshot names every undeclared variable, where the CLI stops at two.
-	if d := e.Diagnostic; d != nil && d.Severity == tfjson.DiagnosticSeverityWarning && !strings.HasSuffix(strings.TrimSuffix(d.Summary, "s"), "for undeclared variable") {
+	d := e.Diagnostic
+	if d != nil && d.Severity == tfjson.DiagnosticSeverityWarning && !strings.Contains(d.Summary, "for undeclared variable") {
 		p.warn(p.redact(cli.Describe(*d)))
 	}
 }

@@ -58,12 +58,12 @@ func (e *LockedError) Error() string {
 
 var lockField = regexp.MustCompile(`(?m)^ +(ID|Who|Created): +(.*)$`)
 
-// lockedError returns the lock that made the CLI fail, if any. It goes by the
-// detail, since a corrupt state has the same summary.
+// lockedError returns the lock that made the CLI fail, if any. It needs the
+// detail too, since a corrupt state has the same summary.
 func lockedError(failure *cli.Error, backend string) *LockedError {
 	for _, d := range failure.Diagnostics {
 		_, info, found := strings.Cut(d.Detail, "Lock Info:")
-		if !found {
+		if !found || !strings.Contains(d.Summary, "acquiring") {
 			continue
 		}
 		if backend == "pg" {

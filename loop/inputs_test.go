@@ -1,9 +1,15 @@
 package loop_test
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,6 +65,28 @@ func TestVariableFilesWorkAsPeopleSaveThem(t *testing.T) {
 		assert.ErrorContains(t, s.expect(loop.Failed, s.runner(c).Reconcile).Err, s.path("utf16.tfvars")+":1")
 		c.VarFiles, c.Variables["bottom"] = nil, 1
 		assert.ErrorContains(t, s.expect(loop.Failed, s.runner(c).Reconcile).Err, "the module declares no variable named bottom")
+	})
+}
+
+func TestRemoteModuleIsInstalledOnceAndRemovedWhenDropped(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		var archive bytes.Buffer
+		zipper := zip.NewWriter(&archive)
+		require.NoError(t, zipper.AddFS(fstest.MapFS{"main.tf": {Data: []byte(one), Mode: 0o644}}))
+		require.NoError(t, zipper.Close())
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archive.Bytes()) }))
+		defer server.Close()
+		runner, installed := s.app(loop.WithMode(loop.Observe)), filepath.Join(s.workingCopy(), ".terraform/modules/remote")
+
+		s.write("src/app/main.tf", `module "remote" { source = "`+server.URL+`/module.zip" }`)
+		assert.Equal(t, 1, s.expect(loop.Planned, runner.Reconcile).Add)
+		server.Close()
+		assert.Equal(t, 1, s.expect(loop.Planned, runner.Reconcile).Add)
+		assert.DirExists(t, s.path(installed))
+
+		s.write("src/app/main.tf", one)
+		s.expect(loop.Planned, runner.Reconcile)
+		assert.NoDirExists(t, s.path(installed))
 	})
 }
 

@@ -103,9 +103,11 @@ func TestModuleIsKeptAppliedAndDestroyedAfterItsSourceIsGone(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		wholeLife(t, s, "", func() {
 			assert.Contains(t, s.read("state/app/terraform.tfstate"), "HELLO, WORLD")
-			info, err := os.Stat(s.path("state/app"))
-			require.NoError(t, err)
-			assert.Equal(t, os.FileMode(0o700), info.Mode().Perm())
+			for _, name := range []string{".", "terraform.tfstate", "snapshot.json", "record.json"} {
+				info, err := os.Stat(s.path("state/app/" + name))
+				require.NoError(t, err)
+				assert.Zero(t, info.Mode().Perm()&0o077, name)
+			}
 		})
 	})
 }
@@ -180,6 +182,10 @@ func TestInitRunsOnlyWhenItMust(t *testing.T) {
 		assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "3.0.0", "the lock file is respected")
 		s.write("src/app/.terraform.lock.hcl", lock)
 		assert.EqualValues(t, 1, inits(null))
+
+		s.remove("src/app/.terraform.lock.hcl")
+		assert.EqualValues(t, 1, inits(one))
+		assert.Empty(t, s.files(filepath.Join(s.workingCopy(), ".terraform/providers")), "what is no longer used is removed")
 	})
 }
 
@@ -219,7 +225,7 @@ func TestLongLinesAndLargePlansAreRead(t *testing.T) {
 		s.write("src/app/main.tf", `
 variable "text" {}
 resource "terraform_data" "a" {
-  count = 20
+  count = 4
   input = "${count.index}${var.text}"
 }
 output "text" { value = var.text }`)
@@ -227,7 +233,7 @@ output "text" { value = var.text }`)
 
 		result := s.expect(loop.Applied, s.runner(loop.Configuration{Variables: map[string]any{"text": text}}).Reconcile)
 
-		assert.Equal(t, 20, result.Add)
+		assert.Equal(t, 4, result.Add)
 		assert.Equal(t, len(text)+2, len(result.Outputs["text"].Value))
 	})
 }

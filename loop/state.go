@@ -131,6 +131,8 @@ func (p *pass) checkState() error {
 
 // keepGoodState copies the state if it is whole.
 func (p *pass) keepGoodState() error {
+	// The CLI makes these readable by all, which a copy of them would keep.
+	_, _ = os.Chmod(p.path(stateFile), 0o600), os.Chmod(p.path(stateFile+".backup"), 0o600)
 	if data, _, err := readState(p.statePath()); err == nil {
 		return writeIfChanged(p.path(goodStateFile), data)
 	}

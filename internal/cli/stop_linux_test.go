@@ -113,7 +113,7 @@ func TestKilledRunIsToldApartAndASeededStateSurvivesIt(t *testing.T) {
 		}
 
 		write(t, c, "terraform.tfstate", `{"version":4,"serial":1,"lineage":"seed"}`)
-		stopApply(t, c, kill)
+		_ = stopApply(t, c, kill)
 		assert.Contains(t, string(read(t, c, "terraform.tfstate")), `"seed"`)
 	})
 }
@@ -177,7 +177,7 @@ func TestCorruptStateAndHeldLockDifferOnlyInDetail(t *testing.T) {
 	t.Parallel()
 	eachCLI(t, stalls, func(t *testing.T, c CLI) {
 		var held *Error
-		stopApply(t, c, func(_ int, cancel func()) {
+		_ = stopApply(t, c, func(_ int, cancel func()) {
 			held = planFailure(t, c)
 			cancel()
 		})

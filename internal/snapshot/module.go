@@ -182,6 +182,7 @@ func (t *taker) call(dir place, block *hcl.Block, text []byte, depth int) error 
 	address = strings.ReplaceAll(address, `\`, "/")
 	if !strings.HasPrefix(address, "./") && !strings.HasPrefix(address, "../") {
 		t.Resources++
+		t.RemoteCalls = append(t.RemoteCalls, block.Labels[0])
 		return nil
 	}
 	child, err := dir.follow(address)

@@ -50,6 +50,8 @@ type Snapshot struct {
 	Backend string `json:"backend"`
 	// StatePath is where a local backend keeps the state, as the module has it.
 	StatePath string `json:"statePath,omitempty"`
+	// RemoteCalls are the names of the module calls that init has to install.
+	RemoteCalls []string `json:"remoteCalls,omitempty"`
 	// Secrets are the strings in the values of sensitive variables.
 	Secrets []string `json:"secrets,omitempty"`
 

@@ -220,3 +220,26 @@ func TestSyncThatFailsHalfWayLeavesNothingForGood(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{filepath.Join(work, "top/app/main.tf")}, left)
 }
+
+func TestPruneKeepsOnlyWhatInitSelected(t *testing.T) {
+	const provider = ".terraform/providers/example.com/acme/thing/"
+	dir := files{
+		"app/" + LockFile:                         `provider "example.com/acme/thing" { version = "2.0.0" }`,
+		"app/" + provider + "1.0.0/os_arch":       "-> ../../../../../../../mirror",
+		"app/" + provider + "2.0.0/os_arch/thing": "",
+		"app/mirror/thing":                        "",
+		"app/.terraform/modules/modules.json":     "",
+		"app/.terraform/modules/net.vpc/main.tf":  "",
+		"app/.terraform/modules/dropped/main.tf":  "",
+	}.request(t).Dir
+
+	require.NoError(t, (&Snapshot{Root: "app", RemoteCalls: []string{"vpc"}}).Prune(filepath.Dir(dir)))
+
+	for name, want := range map[string]bool{
+		provider + "1.0.0": false, provider + "2.0.0/os_arch/thing": true, "mirror/thing": true,
+		".terraform/modules/dropped": false, ".terraform/modules/net.vpc/main.tf": true, ".terraform/modules/modules.json": true,
+	} {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		assert.Equal(t, want, err == nil, name)
+	}
+}
