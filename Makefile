@@ -48,3 +48,10 @@ test-space-long: testbed
 .PHONY: rollout-soak
 rollout-soak:
 	go test ./rollout -count=1 -timeout=30m -rollouts=5000
+
+# "make bench-loop" compares a quiet pass with a bare plan, and serves 200
+# configurations while one hangs.
+.PHONY: bench-loop
+bench-loop: testbed
+	go test ./loop -run '^$$' -bench QuietPass -benchtime 40x
+	go test ./loop -run '^$$' -bench Fleet -benchtime 2x -timeout 1h
