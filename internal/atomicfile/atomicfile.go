@@ -36,11 +36,11 @@ func write(fs afero.Fs, path string, data []byte) error {
 		_ = fs.Remove(name)
 		return err
 	}
-	return syncDir(fs, dir)
+	return SyncDir(fs, dir)
 }
 
-// syncDir makes a rename in dir survive a power cut.
-func syncDir(fs afero.Fs, dir string) error {
+// SyncDir makes a new name in dir survive a power cut.
+func SyncDir(fs afero.Fs, dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil // A directory cannot be opened for syncing there.
 	}

@@ -63,7 +63,7 @@ func link(version int, opts Options, register func(*grpc.Server) error, handlers
 	if err != nil {
 		return nil, err
 	}
-	p := &Provider{version: version, protocol: protocol, done: make(chan struct{}), redact: opts.Redact}
+	p := &Provider{linked: true, version: version, protocol: protocol, done: make(chan struct{}), redact: opts.Redact}
 	p.close = func() { p.end("was stopped", "") }
 	p.invoke = func(ctx context.Context, method Method, request proto.Message) (proto.Message, error) {
 		return guard(ctx, p, func(ctx context.Context) (proto.Message, error) { return handlers[method](ctx, request) })

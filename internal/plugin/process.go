@@ -24,9 +24,9 @@ import (
 const (
 	handshakeTimeout = time.Minute
 	shutdownTimeout  = 2 * time.Second
-	// maxSocketDir leaves room, in the 104 bytes of a socket's path, for the
+	// MaxSocketDir leaves room, in the 104 bytes of a socket's path, for the
 	// two names that go-plugin adds.
-	maxSocketDir = 104 - len("/plugin-dir0123456789/plugin0123456789")
+	MaxSocketDir = 104 - len("/plugin-dir0123456789/plugin0123456789")
 )
 
 // Quiet is the environment that silences the provider SDKs, which otherwise
@@ -96,7 +96,7 @@ func socketDir(parent string) (*scratch.Dir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a provider needs a writable temporary directory for its socket: %w", err)
 	}
-	if len(dir.Path) > maxSocketDir {
+	if len(dir.Path) > MaxSocketDir {
 		dir.Remove()
 		return nil, fmt.Errorf("the temporary directory %s is too long a path to hold a provider's socket", dir.Path)
 	}

@@ -15,10 +15,6 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// ErrNoReply means that a call was sent and nothing came back, so whatever it
-// asked for may or may not have happened.
-var ErrNoReply = errors.New("no reply from the provider")
-
 // Options are common to both kinds of provider.
 type Options struct {
 	// TempDir is where the provider's socket goes. Empty means the system's.
@@ -31,6 +27,7 @@ type Options struct {
 
 // Provider is a running provider. It is safe for concurrent use.
 type Provider struct {
+	linked   bool
 	version  int
 	protocol *protocol
 	addr     net.Addr
@@ -41,6 +38,9 @@ type Provider struct {
 	ended sync.Once
 	done  chan struct{}
 	err   error
+
+	mu    sync.Mutex
+	onEnd func()
 }
 
 // Call makes one call. Error diagnostics are in the reply, not in the error.
@@ -73,7 +73,7 @@ func (p *Provider) exchange(ctx context.Context, method Method, r *Request) (mes
 	} else if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return message{}, fmt.Errorf("%s: %w: %w", method, ErrNoReply, err)
+	return message{}, fmt.Errorf("no reply to %s: %w", method, err)
 }
 
 // end records the first reason why the provider is gone.
@@ -86,8 +86,22 @@ func (p *Provider) end(how, lastWords string) {
 			how += "; its last output:\n" + lastWords
 		}
 		p.err = errors.New("the provider " + how)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.onEnd != nil {
+			p.onEnd()
+		}
 		close(p.done)
 	})
+}
+
+// OnEnd has f called once the provider is gone, and before Close returns.
+func (p *Provider) OnEnd(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.onEnd = f; p.Err() != nil {
+		f()
+	}
 }
 
 // Done is closed when the provider is gone, whatever the reason.
@@ -102,6 +116,10 @@ func (p *Provider) Err() error {
 		return nil
 	}
 }
+
+// IsLinked reports whether the provider is part of this program, so that closing
+// it does not end the calls that it is serving.
+func (p *Provider) IsLinked() bool { return p.linked }
 
 // Interrupt asks the provider to cut every call short. It is of no use afterwards.
 func (p *Provider) Interrupt(ctx context.Context) {

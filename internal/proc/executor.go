@@ -23,6 +23,8 @@ import (
 type Executor struct {
 	// Grace is the time between SIGTERM and SIGKILL. Zero means a second.
 	Grace time.Duration
+	// Kill sends SIGKILL at once, for a process that must not get to clean up.
+	Kill bool
 	// Inherit are open files that the child holds for as long as it lives, so
 	// that a lock on one outlasts this process if the child does. Windows
 	// cannot pass them on.
@@ -48,7 +50,7 @@ func (e Executor) CommandContext(ctx context.Context, name string, args ...strin
 		cmd.ExtraFiles = slices.Clone(e.Inherit)
 	}
 	cmd.SysProcAttr = attributes()
-	return &command{cmd: cmd, stop: stop, started: e.Started}
+	return &command{cmd: cmd, stop: stop, started: e.Started, kill: e.Kill}
 }
 
 // LookPath searches PATH for file.
@@ -57,6 +59,7 @@ func (Executor) LookPath(file string) (string, error) { return exec.LookPath(fil
 type command struct {
 	cmd     *exec.Cmd
 	stop    context.CancelFunc
+	kill    bool
 	started func(pid int)
 	tether  *tether
 }
@@ -82,6 +85,9 @@ func (c *command) Start() error {
 	c.tether = tether
 	c.cmd.Cancel = func() error {
 		tether.release()
+		if c.kill {
+			return c.cmd.Process.Kill()
+		}
 		return interrupt(c.cmd.Process)
 	}
 	if err := c.cmd.Start(); err != nil {

@@ -55,7 +55,7 @@ func (o *Object) Along(path tree.Path) []*Field {
 
 // Resolve follows path through o's type. It stops short at a set, whose
 // elements have no address, and fails at a step that no value can have. Below
-// a dynamic type, every step is taken to be an index.
+// a dynamic type, a key is taken to name an attribute, as it does in JSON.
 func (o *Object) Resolve(path tree.Path) (cty.Path, error) {
 	var resolved cty.Path
 	ty := o.Type
@@ -73,6 +73,9 @@ func (o *Object) Resolve(path tree.Path) (cty.Path, error) {
 			ty = ty.ElementType()
 		case ty.IsTupleType() && step.IsIndex && step.Index < ty.Length():
 			ty = ty.TupleElementType(step.Index)
+		case ty == cty.DynamicPseudoType && !step.IsIndex:
+			resolved = resolved.GetAttr(step.Key)
+			continue
 		case ty != cty.DynamicPseudoType:
 			return nil, tree.Errorf(path[:i+1], "%s is a %s, which has no such part", path[:i], ty.FriendlyName())
 		}

@@ -81,3 +81,16 @@ func (s State) Encode() ([]byte, error) {
 	data, err := json.MarshalIndent(f, "", "  ")
 	return append(data, '\n'), err
 }
+
+// Set replaces the object with that deposed key, or the current one if the key
+// is empty. A nil obj removes it.
+func (s *State) Set(deposed string, obj *Object) {
+	if deposed == "" {
+		s.Current = obj
+		return
+	}
+	s.Deposed = slices.DeleteFunc(slices.Clone(s.Deposed), func(o *Object) bool { return o.Deposed == deposed })
+	if obj != nil {
+		s.Deposed = append(s.Deposed, obj)
+	}
+}

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strconv"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Limits on what From accepts.
@@ -99,11 +101,14 @@ func (c *copier) copyMap(m map[string]any, depth int) (any, error) {
 	for key, elem := range m {
 		err := c.spend(key)
 		if err == nil {
-			out[key], err = c.copyChild(Step{Key: key}, elem, depth)
+			out[norm.NFC.String(key)], err = c.copyChild(Step{Key: key}, elem, depth)
 		}
 		if err != nil {
 			return nil, err
 		}
+	}
+	if len(out) < len(m) {
+		return nil, c.fail("two keys differ only in Unicode normalization, which makes them one key")
 	}
 	return out, c.spend("")
 }

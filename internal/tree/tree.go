@@ -259,3 +259,20 @@ func Unmarshal(data []byte, into any) error {
 	dec.UseNumber()
 	return dec.Decode(into)
 }
+
+// HasUnknown reports whether Find would find an Unknown, and allocates nothing.
+func HasUnknown(v any) bool {
+	switch v, _ := Open(v); v := v.(type) {
+	case Unknown:
+		return true
+	case []any:
+		return slices.ContainsFunc(v, HasUnknown)
+	case map[string]any:
+		for _, member := range v {
+			if HasUnknown(member) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,184 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	tfaddr "github.com/hashicorp/terraform-registry-address"
+
+	"github.com/settle/settle/internal/cli"
+	"github.com/settle/settle/internal/mirror"
+	"github.com/settle/settle/internal/schema"
+	"github.com/settle/settle/internal/tfstate"
+	"github.com/settle/settle/internal/tree"
+)
+
+// State is a Terraform or OpenTofu state from which objects can be adopted. It
+// is safe for concurrent use.
+type State struct{ instances map[string]tfstate.Instance }
+
+// ParseState reads a state file, or the output of "terraform state pull". It may
+// be up to 256 MiB.
+func ParseState(data []byte) (*State, error) {
+	text, err := cli.Decode("it", data)
+	var file *tfstate.File
+	if err == nil {
+		file, err = tfstate.Parse(text)
+	}
+	s := &State{}
+	if err == nil {
+		s.instances, err = file.Instances()
+	}
+	if err != nil {
+		return nil, invalid(fmt.Errorf("the state cannot be read: %w", err))
+	}
+	return s, nil
+}
+
+// Addresses returns the address of every managed object, in order.
+func (s *State) Addresses() []string { return tree.Keys(s.instances) }
+
+// Instance is one object of a [State], for [Resource.From].
+type Instance struct {
+	address  string
+	kind     string
+	provider tfaddr.Provider
+	object   *tfstate.Object
+}
+
+// Instance returns the object at an address such as
+// module.db["eu"].random_password.this[0].
+func (s *State) Instance(address string) (*Instance, error) {
+	address = strings.TrimSpace(address)
+	found, ok := s.instances[address]
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("%s is %w in the state%s", address, ErrNotFound, schema.Suggest(address, s.Addresses()))
+	case found.HasDeposed || found.Object.IsTainted():
+		return nil, invalid(fmt.Errorf("%s is tainted or half replaced: apply it, or untaint it, before it is adopted", address))
+	}
+	provider, err := found.Resource.ProviderAddress()
+	if err != nil {
+		return nil, invalid(err)
+	}
+	object := found.Object.With(func(o *tfstate.Object) { o.IndexKey = nil })
+	return &Instance{address: address, kind: found.Resource.Type, provider: provider, object: object}, nil
+}
+
+// String returns the address, and none of the object's values.
+func (i *Instance) String() string { return i.address }
+
+func (r *run) adoptsFromState() bool { return r.w.desired.From != nil && !r.slot.record.exists() }
+
+// findExisting returns the object to adopt, if there is one, when none is recorded.
+func (r *run) findExisting() (*tfstate.Object, error) {
+	d, first := r.w.desired, !r.slot.record.exists()
+	switch {
+	case r.adoptsFromState():
+		return r.readFrom(d.From)
+	case first && r.w.options.recorded && d.Adopt == AdoptNever:
+		return nil, errMemberLost
+	case first && d.Adopt == AdoptRequired:
+		return r.mustImport(d.locator())
+	case d.locator().isSet():
+		return r.findByLocator()
+	}
+	return nil, nil
+}
+
+func (r *run) findByLocator() (*tfstate.Object, error) {
+	where := r.w.desired.locator()
+	obj, err := r.importObject(where)
+	if obj != nil && r.w.desired.Adopt == AdoptNever {
+		return nil, fmt.Errorf("%w with %s, and is not recorded here: set Resource.Adopt to take it over", ErrExists, where)
+	}
+	return obj, err
+}
+
+func (r *run) readFrom(from *Instance) (*tfstate.Object, error) {
+	if from.object == nil {
+		return nil, invalid(errors.New("the Instance in From does not come from a State"))
+	}
+	if from.kind != r.w.desired.Type || !mirror.Same(from.provider, r.w.provider.address) {
+		return nil, invalid(fmt.Errorf("%s is a %s of %s", from.address, from.kind, from.provider.ForDisplay()))
+	}
+	if err := r.admit(from.object); err != nil {
+		return nil, fmt.Errorf("%s: %w", from.address, err)
+	}
+	obj, err := r.readObject(from.object)
+	if err != nil {
+		return nil, err
+	}
+	if obj == nil {
+		return nil, fmt.Errorf("the object of %s is %w by the provider", from.address, ErrNotFound)
+	}
+	return obj.With(func(o *tfstate.Object) { o.Sensitive = from.object.Sensitive }), nil
+}
+
+// importObject returns nil if the provider finds nothing there.
+func (r *run) importObject(where locator) (obj *tfstate.Object, err error) {
+	identity, err := where.identity(r.schema)
+	if err != nil {
+		return nil, err
+	}
+	err = r.ask(func(ctx context.Context) (err error) {
+		obj, err = r.engine.Import(ctx, where.ID, identity)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("import by %s: %w", where, err)
+	}
+	r.known.add(obj)
+	return obj, nil
+}
+
+func (r *run) mustImport(where locator) (*tfstate.Object, error) {
+	if !where.isSet() {
+		return nil, invalid(errors.New("an object that was created can be imported only with its ID"))
+	}
+	obj, err := r.importObject(where)
+	if err == nil && obj == nil {
+		err = fmt.Errorf("an object with %s is %w", where, ErrNotFound)
+	}
+	return obj, err
+}
+
+func (r *run) saveAdopted(obj *tfstate.Object) error {
+	r.log().Info("adopting resource")
+	return r.save(func(next *record) {
+		next.state.Current, next.meta.Intent, next.meta.Rotation = obj, nil, r.w.desired.Rotation
+	})
+}
+
+// importOver is the work of Workspace.Import.
+func (r *run) importOver() error {
+	where := r.w.desired.locator()
+	if !where.isSet() {
+		return nil
+	}
+	if err := r.open(); err != nil {
+		return err
+	}
+	if _, err := r.orphanedIntent(); err != nil {
+		return err
+	}
+	obj, err := r.importObject(where)
+	if err != nil || obj == nil {
+		return err
+	}
+	r.outcome.Attributes = r.attributes(obj)
+	prior := r.current()
+	if prior != nil && r.attributes(prior).ID() != r.outcome.Attributes.ID() {
+		if prior, err = r.readObject(prior); err != nil {
+			return err
+		} else if prior != nil {
+			return fmt.Errorf("%w: %q is recorded here, and would be forgotten: destroy or orphan it first", ErrExists, r.attributes(prior).ID())
+		}
+	}
+	if prior != nil && !prior.IsTainted() && r.slot.record.meta.Intent == nil && !r.isNews(prior, obj) {
+		return nil
+	}
+	return r.saveAdopted(obj)
+}

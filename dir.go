@@ -1,0 +1,235 @@
+package settle
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spf13/afero"
+
+	"github.com/settle/settle/internal/atomicfile"
+	"github.com/settle/settle/internal/tfstate"
+)
+
+// The files of a workspace's directory.
+const (
+	stateFile    = "terraform.tfstate"
+	exportFile   = "main.tf.json"
+	metadataFile = "settle.json"
+	keyFile      = "settle.key" // only where the directory's name is not the key
+	lockFile     = "settle.lock"
+)
+
+// DirStorage is a [Storage] and a [Locker] that gives each key a directory, in
+// which a person can run terraform or tofu. What they do to the state is picked
+// up at the next operation.
+type DirStorage struct {
+	fs   afero.Afero
+	root string
+
+	mu   sync.Mutex
+	keys map[string]*dirKey // those that are locked or being written
+}
+
+// Dir returns the storage under root, which is created at the first write.
+func Dir(root string) *DirStorage { return DirFs(afero.NewOsFs(), root) }
+
+// DirFs is [Dir] on another file system. Unless that is an [afero.OsFs], a lock
+// holds only among the users of the returned value, so there must be no others.
+func DirFs(fs afero.Fs, root string) *DirStorage {
+	return &DirStorage{fs: afero.Afero{Fs: fs}, root: root, keys: map[string]*dirKey{}}
+}
+
+var (
+	unsafeInName = regexp.MustCompile(`[^a-z0-9._-]+`)
+	windowsName  = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
+)
+
+// dirName returns the key itself if every file system would keep it apart from
+// all other keys. Otherwise it returns a likeness of it and a hash, joined by a
+// character that no such key has.
+func dirName(key string) string {
+	const longest = 120
+	isUnsafe := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
+	}
+	if key != "" && len(key) <= longest && !strings.ContainsFunc(key, isUnsafe) &&
+		strings.Trim(key, ".-") == key && !windowsName.MatchString(key) {
+		return key
+	}
+	likeness := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(key), "_"), ".-")
+	if windowsName.MatchString(likeness) {
+		likeness = "_" + likeness
+	}
+	sum := sha256.Sum256([]byte(key))
+	return likeness[:min(len(likeness), longest/2)] + "~" + hex.EncodeToString(sum[:16])
+}
+
+// Path returns the directory of key: root/key if the key has only lower-case
+// letters, digits, '.', '_' and '-', and otherwise a name derived from it.
+func (d *DirStorage) Path(key string) string { return filepath.Join(d.root, dirName(key)) }
+
+// Load implements [Storage].
+func (d *DirStorage) Load(_ context.Context, key string) (Record, error) {
+	record, err := d.load(d.Path(key))
+	if err == nil && record.Version == "" {
+		err = fmt.Errorf("record %q: %w", key, ErrNotFound)
+	}
+	return record, err
+}
+
+// load reads in the opposite order to Save's, so that even during one it never
+// sees metadata that is newer than the state.
+func (d *DirStorage) load(dir string) (record Record, err error) {
+	if record.Metadata, err = d.read(dir, metadataFile); err != nil {
+		return Record{}, err
+	}
+	if record.State, err = d.read(dir, stateFile); err != nil {
+		return Record{}, err
+	}
+	if record.State != nil || record.Metadata != nil {
+		record.Version = contentVersion(record)
+	}
+	return record, nil
+}
+
+// contentVersion is a hash, since a person's CLI would not raise a counter.
+func contentVersion(record Record) string {
+	state, metadata := sha256.Sum256(record.State), sha256.Sum256(record.Metadata)
+	return hex.EncodeToString(append(state[:16], metadata[:16]...))
+}
+
+// read returns nil only for a file that does not exist.
+func (d *DirStorage) read(dir, name string) ([]byte, error) {
+	f, err := d.fs.Open(filepath.Join(dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > tfstate.MaxBytes {
+		return nil, fmt.Errorf("%w: %s exceeds the limit of %d MiB", ErrBadRecord, f.Name(), tfstate.MaxBytes>>20)
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(f, data); err != nil {
+		return nil, fmt.Errorf("read %s: %w", f.Name(), err)
+	}
+	return data, nil
+}
+
+// Save implements [Storage].
+func (d *DirStorage) Save(_ context.Context, key string, record Record) (string, error) {
+	err := d.change(key, func(dir string, stored Record) error {
+		if stored.Version != record.Version {
+			return fmt.Errorf("record %q: %w", key, ErrConflict)
+		}
+		var err error
+		write := func(name string, content, was []byte) {
+			if err == nil && content != nil && (was == nil || !bytes.Equal(content, was)) {
+				err = atomicfile.Write(d.fs.Fs, filepath.Join(dir, name), content)
+			}
+		}
+		if stored.Version == "" && filepath.Base(dir) != key {
+			write(keyFile, []byte(key), nil)
+		}
+		exported, _ := d.read(dir, exportFile) // if it is unreadable, it is replaced
+		write(exportFile, record.Export, exported)
+		write(stateFile, record.State, stored.State)
+		write(metadataFile, record.Metadata, stored.Metadata)
+		if err != nil {
+			return err
+		}
+		return d.unset(dir, stored, record)
+	})
+	if err != nil {
+		return "", err
+	}
+	return contentVersion(record), nil
+}
+
+// unset removes the parts of stored that record lacks, the metadata first: a
+// state is usable without it.
+func (d *DirStorage) unset(dir string, stored, record Record) error {
+	if stored.Metadata != nil && record.Metadata == nil {
+		if err := d.fs.Remove(filepath.Join(dir, metadataFile)); err != nil {
+			return err
+		}
+	}
+	if stored.State != nil && record.State == nil {
+		return d.fs.Remove(filepath.Join(dir, stateFile))
+	}
+	return nil
+}
+
+// Delete implements [Storage]. It removes the whole directory.
+func (d *DirStorage) Delete(_ context.Context, key, version string) error {
+	return d.change(key, func(dir string, stored Record) error {
+		if stored.Version != "" && stored.Version != version {
+			return fmt.Errorf("record %q: %w", key, ErrConflict)
+		}
+		if err := d.unset(dir, stored, Record{}); err != nil {
+			return err
+		}
+		entries, err := d.fs.ReadDir(dir)
+		for _, entry := range entries {
+			if entry.Name() != lockFile { // that goes last, with the lock
+				err = errors.Join(err, d.fs.RemoveAll(filepath.Join(dir, entry.Name())))
+			}
+		}
+		return err
+	})
+}
+
+// List implements [Storage].
+func (d *DirStorage) List(_ context.Context, prefix string) ([]string, error) {
+	entries, err := d.fs.ReadDir(d.root)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var keys []string
+	for _, entry := range entries {
+		key, dir := entry.Name(), filepath.Join(d.root, entry.Name())
+		if !entry.IsDir() {
+			continue
+		}
+		if strings.Contains(key, "~") {
+			text, err := d.read(dir, keyFile)
+			if err != nil {
+				return nil, err
+			}
+			key = string(text)
+		}
+		if !strings.HasPrefix(key, prefix) || dirName(key) != entry.Name() {
+			continue
+		}
+		if found, err := d.hasRecord(dir); err != nil {
+			return nil, err
+		} else if found {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys, nil
+}
+
+func (d *DirStorage) hasRecord(dir string) (bool, error) {
+	if found, err := d.fs.Exists(filepath.Join(dir, stateFile)); found || err != nil {
+		return found, err
+	}
+	return d.fs.Exists(filepath.Join(dir, metadataFile))
+}

@@ -1,0 +1,157 @@
+package settle
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/settle/settle/internal/pool"
+)
+
+// These may clear by themselves, so the call can be retried.
+var (
+	// ErrBusy means that another operation holds the workspace, in this process
+	// or another. Nothing was changed.
+	ErrBusy = errors.New("the workspace is busy")
+	// ErrPending means that the work goes on in the background. See [WithAsync].
+	ErrPending = errors.New("the operation is still running")
+	// ErrConflict means that a record has changed since it was loaded.
+	ErrConflict = errors.New("the record was changed by someone else")
+	// ErrUnsaved means that the provider's reply could not be saved. The store
+	// holds it, keeps trying, and does nothing else to the resource meanwhile.
+	ErrUnsaved = errors.New("the new state is not saved yet")
+)
+
+// These stand until a person or the caller changes something.
+var (
+	// ErrInvalid means that a resource or a setup is wrong. Nothing was changed.
+	ErrInvalid = errors.New("invalid configuration")
+	// ErrProviderNotFound means that there is no binary for a requirement.
+	ErrProviderNotFound = errors.New("provider not found")
+	// ErrNotFound means that a record, or an object to adopt, does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrExists means that an object is in the way: one that may not be
+	// adopted, or one that would be forgotten.
+	ErrExists = errors.New("the object exists")
+	// ErrBadRecord means that what is stored is damaged, missing in part, too
+	// new, or of another resource. It was left as it is.
+	ErrBadRecord = errors.New("unusable record")
+	// ErrRefused means that the caller's [Gate] refused a plan.
+	ErrRefused = errors.New("the plan was refused")
+	// ErrClosed means that the store or the scheduler has been closed.
+	ErrClosed = pool.ErrClosed
+)
+
+// Retryable reports whether the call that returned err may succeed if it is
+// made again unchanged. A provider's own failures are taken to be passing.
+func Retryable(err error) bool {
+	for _, lasting := range []error{ErrInvalid, ErrProviderNotFound, ErrNotFound, ErrExists, ErrBadRecord, ErrRefused, ErrClosed} {
+		if errors.Is(err, lasting) {
+			return false
+		}
+	}
+	_, replacement := errors.AsType[*ReplacementError](err)
+	_, adoption := errors.AsType[*AdoptionError](err)
+	_, unconfirmed := errors.AsType[*UnconfirmedCreateError](err)
+	return err != nil && !replacement && !adoption && !unconfirmed
+}
+
+func invalid(err error) error { return fmt.Errorf("%w: %w", ErrInvalid, err) }
+
+// Error says which operation failed on which resource. No secret that settle
+// knows of is in it.
+type Error struct {
+	Op        OperationType
+	Key, Type string
+	// Diagnostics are what the provider said was wrong, or what we found wrong
+	// with the parameters. Err includes their text.
+	Diagnostics []Diagnostic
+	Err         error
+}
+
+func (e *Error) Error() string {
+	subject := string(e.Op)
+	if e.Type != "" {
+		subject += " " + e.Type
+	}
+	if e.Key != "" {
+		subject += fmt.Sprintf(" %q", e.Key)
+	}
+	return fmt.Sprintf("%s: %v", subject, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Diagnostic is one error or warning.
+type Diagnostic struct {
+	// Path is the attribute that it concerns, if that is known.
+	Path            string
+	Summary, Detail string
+}
+
+// ReplacementError means that the desired state needs a new object, and the
+// policy is [ReplaceRefuse]. Nothing was changed.
+type ReplacementError struct {
+	// ID is that of the object that was kept.
+	ID   string
+	Plan PlanResult
+}
+
+func (e *ReplacementError) Error() string {
+	const allow = "set Resource.Replace to allow its replacement"
+	switch {
+	case e.Plan.Tainted:
+		return fmt.Sprintf("the create of object %q was incomplete, so it is tainted: %s, or destroy it, or import it to keep it as it is", e.ID, allow)
+	case len(e.Plan.ReplacePaths) == 0:
+		return fmt.Sprintf("Rotation has changed, and object %q may not be replaced: %s", e.ID, allow)
+	}
+	return fmt.Sprintf("%s cannot be changed in place, and object %q may not be replaced: undo the change, or %s",
+		strings.Join(e.Plan.ReplacePaths, ", "), e.ID, allow)
+}
+
+// AdoptionError means that an object in [Resource.From] differs from the
+// parameters, so that adopting it would change it. Nothing was changed.
+type AdoptionError struct {
+	Address string
+	Plan    PlanResult
+}
+
+func (e *AdoptionError) Error() string {
+	return fmt.Sprintf("%s is not adopted, since it would be changed at %s", e.Address, strings.Join(e.Plan.causes(), ", "))
+}
+
+// UnconfirmedCreateError means that a create was begun and its result never
+// arrived, so that an object may exist of which there is no record. Nothing more
+// is done to the resource until a [Resolution] says which way it went.
+type UnconfirmedCreateError struct {
+	// Intent identifies the create.
+	Intent  string
+	Started time.Time
+	// Err is why the result was lost, if this process saw it happen.
+	Err error
+}
+
+func (e *UnconfirmedCreateError) Error() string {
+	text := fmt.Sprintf("the create begun at %s is unconfirmed: find out whether the object exists, and resolve intent %s",
+		e.Started.Format(time.RFC3339), e.Intent)
+	if e.Err != nil {
+		text += ": " + e.Err.Error()
+	}
+	return text
+}
+
+func (e *UnconfirmedCreateError) Unwrap() error { return e.Err }
+
+// NotConvergingError means that applying a plan does not make it go away, most
+// often because the remote API rewrites a value. Checks go on, but nothing is
+// applied before NotBefore unless the resource changes.
+type NotConvergingError struct {
+	Paths     []string
+	NotBefore time.Time
+}
+
+func (e *NotConvergingError) Error() string {
+	return fmt.Sprintf("%s still differs after each apply: give the value that the provider reports, or ignore its changes",
+		strings.Join(e.Paths, ", "))
+}

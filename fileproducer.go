@@ -1,0 +1,172 @@
+package settle
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/afero"
+
+	"github.com/settle/settle/internal/atomicfile"
+	"github.com/settle/settle/internal/cli"
+	"github.com/settle/settle/internal/engine"
+	"github.com/settle/settle/internal/plugin"
+	"github.com/settle/settle/internal/schema"
+	"github.com/settle/settle/internal/tfconfig"
+	"github.com/settle/settle/internal/tfstate"
+	"github.com/settle/settle/internal/tree"
+)
+
+// FileProducer writes the files with which a person runs a CLI on a workspace.
+// A [DirStorage] has the configuration and the state already, and lacks only the
+// variables.
+type FileProducer struct {
+	fs     afero.Fs
+	module tfconfig.Module
+}
+
+// FileProducerOption configures a [FileProducer].
+type FileProducerOption func(*FileProducer)
+
+// WithFileSystem sets where files are written. The default is the disk.
+func WithFileSystem(fs afero.Fs) FileProducerOption {
+	return func(p *FileProducer) { p.fs = fs }
+}
+
+// NewFileProducer returns the producer of w's files. It may start the provider,
+// unconfigured, to learn its schema.
+func NewFileProducer(ctx context.Context, w *Workspace, opts ...FileProducerOption) (*FileProducer, error) {
+	p := &FileProducer{fs: afero.NewOsFs()}
+	for _, opt := range opts {
+		opt(p)
+	}
+	_, err := w.inline(ctx, OpValidate, func(r *run) (err error) {
+		if err = r.lookUp(plugin.Managed); err == nil {
+			p.module, _, err = r.module()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// BuildMainTF returns the content of main.tf.json. It has a variable in place of
+// each sensitive or write-only value, and of each of the provider's settings.
+func (p *FileProducer) BuildMainTF() map[string]any {
+	return tree.Reveal(p.module.Main).(map[string]any) // a copy
+}
+
+// WriteMainTF writes main.tf.json in dir.
+func (p *FileProducer) WriteMainTF(dir string) error {
+	return p.write(filepath.Join(dir, exportFile), p.module.Main)
+}
+
+// WriteVariables writes the values of those variables, in plain text, for the
+// CLI's -var-file. The name must end in .json. Delete the file after use.
+func (p *FileProducer) WriteVariables(path string) error { return p.write(path, p.module.Variables) }
+
+func (p *FileProducer) write(path string, content map[string]any) error {
+	data, err := cli.Marshal(content)
+	if err == nil {
+		err = p.fs.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return atomicfile.Write(p.fs, path, data)
+}
+
+// EnsureTFState writes a state with no object in dir, unless there is one. A
+// state that cannot be read is an [ErrBadRecord], and is left as it is.
+func (p *FileProducer) EnsureTFState(dir string) error {
+	path := filepath.Join(dir, stateFile)
+	data, err := afero.ReadFile(p.fs, path)
+	if err == nil {
+		if _, err := tfstate.Parse(data); err != nil {
+			return badRecord("%s cannot be read: %w", path, err)
+		}
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	data, err = tfstate.State{Serial: 1, Lineage: rand.Text()}.Encode()
+	if err := errors.Join(err, p.fs.MkdirAll(dir, 0o700)); err != nil {
+		return err
+	}
+	return atomicfile.Write(p.fs, path, data)
+}
+
+// module returns the resource as a person's CLI needs it.
+func (r *run) module() (tfconfig.Module, *engine.Config, error) {
+	d := r.w.desired
+	config, err := d.shape(r.schema)
+	provider, providerErr := r.providerBlock()
+	if err := errors.Join(err, providerErr); err != nil {
+		return tfconfig.Module{}, nil, err
+	}
+	return tfconfig.Build(provider, &tfconfig.Resource{
+		Type: d.Type, Name: d.Name, Schema: r.schema.Object, Config: config,
+		PreventDestroy: d.Replace == ReplaceRefuse, CreateFirst: d.Replace == ReplaceCreateFirst,
+	}, true), config, nil
+}
+
+func (r *run) export() ([]byte, error) {
+	module, _, err := r.module()
+	if err != nil {
+		return nil, err
+	}
+	return cli.Marshal(module.Main)
+}
+
+// summary is the little that a quiet check needs to know of its configuration.
+// It is kept while the resource, the setup and the schema stay the same.
+type summary struct {
+	digest tree.Sum
+	handle ProviderHandle
+	schema *schema.Resource
+
+	// marks are the attributes that the caller's marks make sensitive.
+	marks []tree.Path
+	// export is a digest of the exported configuration, less the provider's
+	// version: an upgrade alone must not cause a write.
+	export string
+	// invalid is set if the names are right, and a type or a count is not.
+	invalid error
+}
+
+func (r *run) summary() (*summary, error) {
+	s := &r.slot.summary
+	if s.digest == r.w.desired.digest && s.handle == r.w.handle && s.schema == r.schema {
+		return s, nil
+	}
+	module, config, err := r.module()
+	if err != nil {
+		return nil, err
+	}
+	unversioned := maps.Clone(module.Main)
+	delete(unversioned, "terraform")
+	data, err := json.Marshal(unversioned)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(data)
+	marks := slices.DeleteFunc(tree.Find[tree.Secret](config.Parameters), func(path tree.Path) bool {
+		return slices.ContainsFunc(r.schema.Along(path), schema.IsSecret)
+	})
+	*s = summary{
+		digest: r.w.desired.digest, handle: r.w.handle, schema: r.schema,
+		marks: r.schema.Addressable(marks), export: hex.EncodeToString(sum[:16]),
+	}
+	_, s.invalid = r.config()
+	return s, nil
+}

@@ -1,0 +1,179 @@
+package settle
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/settle/settle/internal/engine"
+	"github.com/settle/settle/internal/tfstate"
+)
+
+// Resolution says what became of a create that is unconfirmed.
+type Resolution struct {
+	// Intent is that of the [*UnconfirmedCreateError]. A resolution applies to
+	// no other, so it is harmless once it has been used.
+	Intent string
+	// Created means that the object exists, and is to be imported by ID.
+	// Otherwise there is none, or it has been deleted, and it may be created again.
+	Created bool
+	ID      string
+}
+
+// step is one effect, with what it does to the state.
+type step struct {
+	intent  intent
+	timeout time.Duration
+	effect  engine.Effect
+	// before, if any, is saved with the intent.
+	before func(*tfstate.State)
+	// after is saved with the effect's result, unless that is unconfirmed.
+	after func(next *record, obj *tfstate.Object)
+}
+
+// perform saves an intent, runs the effect, and saves its result.
+func (r *run) perform(s step) error {
+	ctx, cancel := context.WithTimeoutCause(r.ctx, s.timeout, timeoutError{string(s.intent.Action), s.timeout})
+	defer cancel()
+	open := &s.intent
+	open.Nonce, open.Writer, open.Started = rand.Text(), r.store.writer, time.Now().UTC().Truncate(time.Second)
+	open.Deadline = open.Started.Add(s.timeout + r.store.grace + time.Second)
+	if err := r.declare(open, s.before); err != nil {
+		return err
+	}
+
+	r.log().Info("changing resource", "action", open.Action)
+	if !time.Now().Before(open.Deadline) {
+		<-ctx.Done() // this process was frozen, and its timer is about to fire
+	}
+	obj, err := s.effect(ctx)
+	r.known.add(obj)
+	failure, id := r.redact(err), r.attributes(obj).ID()
+	if !errors.Is(err, engine.ErrUnconfirmed) {
+		return errors.Join(failure, r.commit(open, id, func(next *record) {
+			next.meta.Intent = nil
+			s.after(next, obj)
+		}))
+	}
+
+	if open.Action == ActionCreate && !open.Absent.isSet() {
+		failure = &UnconfirmedCreateError{Intent: open.Nonce, Started: open.Started, Err: failure}
+	}
+	if errors.Is(err, engine.ErrAbandoned) {
+		abandoned := *open
+		abandoned.Abandoned, abandoned.Deadline = true, time.Now().UTC().Add(s.timeout)
+		return errors.Join(failure, r.commit(open, id, func(next *record) { next.meta.Intent = &abandoned }))
+	}
+	return failure
+}
+
+// declare saves an intent. That is also what fences off a writer whose record is
+// out of date.
+func (r *run) declare(open *intent, before func(*tfstate.State)) error {
+	if err := errors.Join(context.Cause(r.ctx), r.lock()); err != nil {
+		return err
+	}
+	next, stored, err := r.draft(func(next *record) {
+		if next.meta.Intent = open; before != nil {
+			before(&next.state)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if next.version, err = r.put(*stored); err == nil {
+		r.accept(next, *stored)
+	} else if !errors.Is(err, ErrConflict) {
+		undo := Record{State: r.stored.State, Metadata: r.stored.Metadata}
+		if !r.slot.record.exists() || undo.Metadata == nil {
+			next.meta.Intent = nil
+			undo.Metadata, _ = next.meta.encode() // it did a moment ago
+		}
+		if undo.State == nil {
+			undo.State = stored.State
+		}
+		r.slot.held = &heldSave{stored: undo, nonce: open.Nonce, before: stored.State, withdrawal: true}
+	}
+	return err
+}
+
+// recover deals with an intent that an earlier operation left open.
+func (r *run) recover() error {
+	open, err := r.orphanedIntent()
+	if open == nil || err != nil {
+		return err
+	}
+	if open.Action != ActionCreate {
+		// The read that follows shows how far an update or a delete got.
+		return r.save(func(next *record) { next.meta.Intent = nil })
+	}
+
+	// There is an object if the state was saved and the metadata was not, or if
+	// a person has imported one.
+	obj := r.slot.record.state.Current
+	switch resolution, resolved := r.w.options.resolution(open.Nonce); {
+	case obj != nil:
+	case resolved && resolution.Created:
+		if obj, err = r.mustImport(locator{ID: resolution.ID}); err != nil {
+			return err
+		}
+		r.imported = true
+	case resolved:
+	case open.Absent.isSet():
+		if obj, err = r.importObject(open.Absent); err != nil {
+			return err
+		}
+		r.imported = obj != nil
+	default:
+		return &UnconfirmedCreateError{Intent: open.Nonce, Started: open.Started}
+	}
+	r.log().Info("resolved an unconfirmed create", "created", obj != nil)
+	return r.save(func(next *record) {
+		next.meta.Intent = nil
+		open.finishCreate(next, obj)
+	})
+}
+
+// orphanedIntent returns the open intent, if there is one and its writer is
+// certain to have stopped.
+func (r *run) orphanedIntent() (*intent, error) {
+	if r.slot.record.meta.Intent == nil || r.preview {
+		return r.slot.record.meta.Intent, nil
+	}
+	if err := r.lock(); err != nil {
+		return nil, err
+	}
+	// The writer may have finished between the load and the lock.
+	if err := r.load(); err != nil {
+		return nil, err
+	}
+	open := r.slot.record.meta.Intent
+	if open == nil {
+		return nil, nil
+	}
+	stopped := (r.slot.lock != nil || open.Writer == r.store.writer) && !open.Abandoned
+	// Adopting what a writer made is safe even if it lives. Trying again is not.
+	resolution, _ := r.w.options.resolution(open.Nonce)
+	if !stopped && !resolution.Created && time.Now().Before(open.Deadline) {
+		return nil, fmt.Errorf("%w: a %s (intent %s) was begun at %s and may go on until %s", ErrBusy,
+			open.Action, open.Nonce, open.Started.Format(time.RFC3339), open.Deadline.Format(time.RFC3339))
+	}
+	return open, nil
+}
+
+// finishCreate records what a create made. If that is nothing, the object that
+// it was to replace is the current one again.
+func (in *intent) finishCreate(next *record, obj *tfstate.Object) {
+	state := &next.state
+	if state.Current = obj; obj != nil {
+		next.meta.Rotation = in.Rotation
+		return
+	}
+	if i := slices.IndexFunc(state.Deposed, func(o *tfstate.Object) bool { return o.Deposed == in.Deposed }); i >= 0 {
+		state.Current = state.Deposed[i].With(func(o *tfstate.Object) { o.Deposed = "" })
+		state.Deposed = slices.Delete(state.Deposed, i, i+1)
+	}
+}

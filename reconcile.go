@@ -1,0 +1,220 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/settle/settle/internal/engine"
+	"github.com/settle/settle/internal/tfstate"
+	"github.com/settle/settle/internal/tree"
+)
+
+// Reconcile brings an object to its desired state: it reads it, plans, and
+// creates, updates or replaces it if need be. When nothing differs it writes
+// nothing.
+//
+// If ctx ends during a change, Reconcile returns at once. The workspace stays
+// busy until the provider's reply has been saved, or the grace period is over.
+func (s *WorkspaceStore) Reconcile(ctx context.Context, resource Resource, setup Setup, opts ...WorkspaceOption) (Outcome, error) {
+	w, err := s.workspace(ctx, OpReconcile, resource, setup, newOptions(opts))
+	if err != nil {
+		return noOutcome(resource.Key, resource.Type), err
+	}
+	return w.foreground(ctx, OpReconcile, (*run).decideApply)
+}
+
+// Preview says what Reconcile would do, and does none of it: it reads and plans,
+// but takes no lock and writes nothing. Its error is the one that Reconcile would
+// have met before any change, such as a [*ReplacementError]. The outcome has the
+// attributes as they are now.
+func (s *WorkspaceStore) Preview(ctx context.Context, resource Resource, setup Setup, opts ...WorkspaceOption) (Outcome, error) {
+	w, err := s.workspace(ctx, OpPreview, resource, setup, newOptions(opts))
+	if err != nil {
+		return noOutcome(resource.Key, resource.Type), err
+	}
+	outcome, _, err := w.preview(ctx)
+	return outcome, err
+}
+
+// preview also returns the attributes that the object would have.
+func (w *Workspace) preview(ctx context.Context) (_ Outcome, planned Attributes, _ error) {
+	r, err := w.inline(ctx, OpPreview, func(r *run) error {
+		if unknown := w.unknown(); len(unknown) > 0 {
+			planned = attributesOf(Value{tree: tree.Unknown{}})
+			return r.await(unknown)
+		}
+		plan, _, err := r.check()
+		if planned = r.outcome.Attributes; err == nil && plan.Action != engine.None {
+			planned = attributesOf(Value{tree: r.masks().apply(plan.After)})
+		}
+		return err
+	})
+	if r == nil {
+		return noOutcome(w.desired.Key, w.desired.Type), planned, err
+	}
+	return r.outcome, planned, err
+}
+
+// await reports a resource that cannot be planned until others are applied.
+func (r *run) await(unknown []string) error {
+	if err := r.load(); err != nil {
+		return err
+	}
+	action := ActionUnknown
+	if d := r.w.desired; !r.slot.record.isLive() && d.Adopt == AdoptNever && d.From == nil {
+		action = ActionCreate
+	}
+	r.outcome.Action, r.outcome.Plan.Action, r.outcome.Plan.Awaits = action, action, unknown
+	return nil
+}
+
+// check observes and plans. If it found an object to adopt, that is returned
+// too, and is not saved yet.
+func (r *run) check() (plan *engine.Plan, adopted *tfstate.Object, err error) {
+	if err := r.open(); err != nil {
+		return nil, nil, err
+	}
+	if _, err := r.summary(); err != nil {
+		return nil, nil, err
+	}
+	if err := r.slot.summary.invalid; err != nil {
+		return nil, nil, err
+	}
+	if err := r.observe(); err != nil {
+		return nil, nil, err
+	}
+	prior, from := r.current(), r.adoptsFromState()
+	if prior == nil {
+		if adopted, err = r.findExisting(); err != nil {
+			return nil, nil, err
+		}
+		prior, r.outcome.Attributes = adopted, r.attributes(adopted)
+	}
+	if plan, err = r.plan(prior, adopted == nil); err != nil {
+		return nil, nil, err
+	}
+	switch {
+	case from && plan.Action != engine.None:
+		return nil, nil, &AdoptionError{Address: r.w.desired.From.address, Plan: r.outcome.Plan}
+	case plan.Action == engine.Replace && r.w.desired.Replace == ReplaceRefuse:
+		return nil, nil, &ReplacementError{ID: r.outcome.Attributes.ID(), Plan: r.outcome.Plan}
+	case adopted != nil || r.imported:
+		r.outcome.Action = ActionImport
+	}
+	return plan, adopted, nil
+}
+
+// plan plans from prior, and puts the result in the outcome.
+func (r *run) plan(prior *tfstate.Object, recorded bool) (plan *engine.Plan, err error) {
+	d, rec := r.w.desired, r.slot.record
+	rotate := recorded && d.Rotation != "" && rec.meta.Format != 0 && d.Rotation != rec.meta.Rotation
+	err = r.ask(func(ctx context.Context) (err error) {
+		plan, err = r.engine.Plan(ctx, prior, engine.Desired{Digest: d.digest, Config: r.config}, rotate)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	result := PlanResult{Key: d.Key, Type: d.Type, Action: Action(plan.Action), Tainted: prior.IsTainted(), Leftovers: len(rec.state.Deposed)}
+	if plan.Action != engine.None {
+		r.known.update(func() { r.known.planned = append(r.known.planned, plan.After) })
+		m := r.masks()
+		if prior != nil {
+			m.paths = append(m.paths, m.unexplained(prior)...)
+		}
+		result.Changes, result.ReplacePaths = describe(plan, m)
+	}
+	r.outcome.Action, r.outcome.Plan = result.Action, result
+	return plan, nil
+}
+
+// decideApply is the decision of Reconcile and Apply.
+func (r *run) decideApply() (work func() error, _ error) {
+	plan, adopted, err := r.check()
+	if err != nil {
+		return nil, err
+	}
+	if plan.Action != engine.None {
+		if err := errors.Join(r.slot.repeated.holdBack(r.w.desired.digest), r.askGate()); err != nil {
+			return nil, err
+		}
+	}
+	if adopted != nil {
+		if err := r.saveAdopted(adopted); err != nil {
+			return nil, err
+		}
+	}
+	// A group destroys its leftovers last, when nothing depends on them.
+	sweep := r.w.options.group == ""
+	if plan.Action == engine.None {
+		r.slot.repeated = repetition{}
+		if err := r.annotate(); err != nil || !sweep || r.outcome.Plan.Leftovers == 0 {
+			return nil, err
+		}
+		r.outcome.Action = ActionReplace
+		return r.destroyLeftovers, nil
+	}
+	return func() error {
+		err := r.apply(plan)
+		r.outcome.Attributes = r.attributes(r.current())
+		if err == nil && sweep {
+			err = r.destroyLeftovers()
+		}
+		if err != nil {
+			return err
+		}
+		return r.checkConvergence()
+	}, nil
+}
+
+func (r *run) askGate() error {
+	if gate := r.w.options.gate; gate != nil {
+		if err := gate(r.ctx, r.outcome.Plan); err != nil {
+			return fmt.Errorf("%w: %w", ErrRefused, err)
+		}
+	}
+	return nil
+}
+
+// repetition counts the applies of one desired state with no quiet check between.
+type repetition struct {
+	digest  tree.Sum
+	applies int
+	stuck   *NotConvergingError
+}
+
+// suspiciousApplies is how many it takes to look for a change that never goes
+// away. Fewer are more likely repairs of real drift.
+const suspiciousApplies = 3
+
+func (rep *repetition) holdBack(digest tree.Sum) error {
+	if rep.digest != digest {
+		*rep = repetition{digest: digest}
+	}
+	if rep.stuck != nil && time.Now().Before(rep.stuck.NotBefore) {
+		return rep.stuck
+	}
+	return nil
+}
+
+func (r *run) checkConvergence() error {
+	rep := &r.slot.repeated
+	if rep.applies++; rep.applies < suspiciousApplies {
+		return nil
+	}
+	applied := r.outcome
+	defer func() { r.outcome = applied }()
+	if err := r.observe(); err != nil {
+		return err
+	}
+	plan, err := r.plan(r.current(), true)
+	if err != nil || plan.Action == engine.None {
+		*rep = repetition{}
+		return err
+	}
+	backoff := min(30*time.Second<<min(rep.applies-suspiciousApplies, 8), time.Hour)
+	rep.stuck = &NotConvergingError{Paths: r.outcome.Plan.causes(), NotBefore: time.Now().Add(backoff)}
+	return rep.stuck
+}

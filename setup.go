@@ -1,0 +1,78 @@
+package settle
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+)
+
+// Setup says which provider to use, and how it is configured. It is cheap to
+// build anew for every call, and new credentials take effect at the next one.
+//
+// The provider is the first of ProtoV6, ProtoV5 and Path that is set. Otherwise
+// it is looked for in the store's mirrors, and then downloaded if the store
+// allows that.
+type Setup struct {
+	// Requirement names the provider. Its Source is required.
+	Requirement ProviderRequirement
+	// Configuration is the provider block. It is never stored.
+	Configuration ProviderConfiguration
+	// Env is how workload identity, proxies and CA paths reach the provider,
+	// which inherits little more than PATH and HOME. A linked provider sees this
+	// program's environment instead.
+	Env map[string]string
+
+	// Path is the provider's binary.
+	Path string
+	// ProtoV5 and ProtoV6 make a server that is linked into this program. It is
+	// recycled as a process is, so each call should return a new one. Setups
+	// with equal requirements are taken to link the same provider.
+	ProtoV5 func() tfprotov5.ProviderServer
+	ProtoV6 func() tfprotov6.ProviderServer
+
+	// Name tells apart the setups of one provider within a [Group], as an alias
+	// does in Terraform, so that each resource is destroyed with the right one.
+	Name string
+	// Version is the oldest CLI that the CLI engine may use, such as "1.11.0".
+	Version string
+	// Scheduler runs the provider. By default it is the store's shared one.
+	Scheduler ProviderScheduler
+	// Limits apply to all operations with this setup's handle together.
+	Limits Limits
+
+	// launch is what a store has worked out, on its way to the scheduler.
+	launch *launch
+}
+
+// SetupFn returns the setup for one of the caller's objects. Call it at every
+// reconcile, so that rotated credentials are noticed.
+type SetupFn[T any] func(ctx context.Context, object T) (Setup, error)
+
+// ProviderRequirement names a provider.
+type ProviderRequirement struct {
+	// Source is an address such as "hashicorp/random". With no host it means
+	// registry.terraform.io, on every engine.
+	Source string
+	// Version is a constraint such as "3.9.0" or "~> 3.9". The highest match
+	// is chosen, once in the life of a store. Empty allows any release.
+	Version string
+}
+
+// ProviderConfiguration is a provider block, written as [Resource.Parameters] are.
+type ProviderConfiguration map[string]any
+
+// ProviderHandle stands for an engine, a provider binary, its configuration and
+// its environment. Only operations with equal handles share a process.
+type ProviderHandle string
+
+// Limits keep a provider within its API's quota. They count operations: a
+// check, or an apply with the check before it. The zero value sets no limit.
+type Limits struct {
+	// Concurrency is how many operations may run at once.
+	Concurrency int
+	// PerSecond is how many may start each second, on average.
+	PerSecond float64
+	// Burst is how many may start together. The default is 1.
+	Burst int
+}

@@ -1,0 +1,238 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/settle/settle/internal/tree"
+)
+
+// Workspace is one resource with one setup, for a caller that takes the steps
+// of a reconcile one by one. It is cheap and never changes: ask the store for
+// another when either does. It is safe for concurrent use.
+//
+// All workspaces of one key share its record, and run one operation at a time.
+// While one runs, the others' methods return [ErrBusy] unless they say otherwise.
+type Workspace struct {
+	store *WorkspaceStore
+	*binding
+	desired *desired
+	options workspaceOptions
+	// recordOnly means that desired has nothing but the key and the type.
+	recordOnly bool
+}
+
+// WorkspaceOption configures the operations of a workspace or a group.
+type WorkspaceOption func(*workspaceOptions)
+
+type workspaceOptions struct {
+	gate        Gate
+	async       *asyncOption
+	resolutions []Resolution
+
+	// group is the key of the group that the resource belongs to, and recorded
+	// says that its inventory expects the resource to have a record.
+	group    string
+	recorded bool
+}
+
+type asyncOption struct {
+	wait     time.Duration
+	callback CallbackFn
+}
+
+func newOptions(opts []WorkspaceOption) workspaceOptions {
+	if len(opts) == 0 {
+		return workspaceOptions{}
+	}
+	var o workspaceOptions
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return o
+}
+
+func (o *workspaceOptions) resolution(intent string) (_ Resolution, found bool) {
+	i := slices.IndexFunc(o.resolutions, func(r Resolution) bool { return r.Intent == intent })
+	if i < 0 {
+		return Resolution{}, false
+	}
+	return o.resolutions[i], true
+}
+
+// Gate sees each plan that would create, update, replace or delete an object,
+// just before it is carried out. Its error stops that, and comes back wrapped in
+// [ErrRefused].
+type Gate func(ctx context.Context, plan PlanResult) error
+
+// WithGate has gate approve every change. By default all are made.
+func WithGate(gate Gate) WorkspaceOption {
+	return func(o *workspaceOptions) { o.gate = gate }
+}
+
+// WithAsync keeps a slow change from holding up its caller. If a change has not
+// ended after wait, the call returns [ErrPending], as do further ones while it
+// goes on in the background, and callback, which may be nil, runs when it ends.
+// If it fails, the next call returns its error in place of trying again.
+//
+// By default a call waits for its changes.
+func WithAsync(wait time.Duration, callback CallbackFn) WorkspaceOption {
+	return func(o *workspaceOptions) { o.async = &asyncOption{wait, callback} }
+}
+
+// WithResolution says what became of unconfirmed creates, so that the call can
+// go on from there.
+func WithResolution(resolutions ...Resolution) WorkspaceOption {
+	return func(o *workspaceOptions) { o.resolutions = append(slices.Clip(o.resolutions), resolutions...) }
+}
+
+// Workspace returns the workspace of resource. It finds the provider, but starts
+// nothing and touches no record.
+func (s *WorkspaceStore) Workspace(ctx context.Context, resource Resource, setup Setup, opts ...WorkspaceOption) (*Workspace, error) {
+	return s.workspace(ctx, OpValidate, resource, setup, newOptions(opts))
+}
+
+func (s *WorkspaceStore) workspace(ctx context.Context, kind OperationType, resource Resource, setup Setup, options workspaceOptions) (*Workspace, error) {
+	if err := checkKey(resource.Key); err != nil {
+		return nil, newError(kind, "", resource.Type, err)
+	}
+	return s.keyless(ctx, kind, resource, setup, options)
+}
+
+// keyless returns a workspace for an operation that needs no record.
+func (s *WorkspaceStore) keyless(ctx context.Context, kind OperationType, resource Resource, setup Setup, options workspaceOptions) (_ *Workspace, err error) {
+	w := &Workspace{store: s, options: options}
+	if w.desired, err = newDesired(resource); err == nil {
+		w.binding, err = s.bind(ctx, setup)
+	}
+	if err != nil {
+		return nil, newError(kind, resource.Key, resource.Type, err)
+	}
+	return w, nil
+}
+
+// unknown returns the paths of the inputs that a preview has left unknown.
+func (w *Workspace) unknown() []string {
+	d := w.desired
+	if !tree.HasUnknown([]any{d.parameters, d.createParameters, d.identity, w.configuration}) {
+		return nil
+	}
+	return tree.Strings(slices.Concat(
+		tree.Find[tree.Unknown](d.parameters), tree.Find[tree.Unknown](d.createParameters),
+		tree.Find[tree.Unknown](map[string]any{"identity": d.identity, "provider": w.configuration}),
+	))
+}
+
+// ProviderHandle returns the handle of the workspace's setup.
+func (w *Workspace) ProviderHandle() ProviderHandle { return w.handle }
+
+// LastOperation returns the latest operation on this key that ran in the
+// background or set out to change the object. It is idle if there was none.
+func (w *Workspace) LastOperation() *Operation {
+	w.store.mu.Lock()
+	defer w.store.mu.Unlock()
+	if slot := w.store.slots[w.desired.Key]; slot != nil && slot.last != nil {
+		return slot.last
+	}
+	return &Operation{}
+}
+
+// RefreshResult is what is known of an object.
+type RefreshResult struct {
+	Exists bool
+	// ASyncInProgress means that the workspace is busy, so that nothing was read
+	// and nothing else here is set.
+	ASyncInProgress bool
+	Attributes      Attributes
+}
+
+// Refresh reads the recorded object and saves what has changed. It needs no
+// valid parameters. When the workspace is busy, the result says so, with no error.
+func (w *Workspace) Refresh(ctx context.Context) (RefreshResult, error) {
+	return w.look(ctx, OpRefresh, func(r *run) error {
+		if err := r.open(); err != nil {
+			return err
+		}
+		return r.observe()
+	})
+}
+
+// Import records the object that has the resource's ID or Identity, whatever its
+// Adopt policy. It needs no valid parameters. If there is no ID or no such
+// object, the result says that none exists and the record stays as it was. When
+// the workspace is busy, it does as Refresh does.
+//
+// Importing the recorded object again clears its taint, and drops whatever the
+// provider cannot read back.
+func (w *Workspace) Import(ctx context.Context) (RefreshResult, error) {
+	return w.look(ctx, OpImport, (*run).importOver)
+}
+
+func (w *Workspace) look(ctx context.Context, kind OperationType, f func(*run) error) (RefreshResult, error) {
+	r, err := w.inline(ctx, kind, f)
+	if errors.Is(err, ErrBusy) {
+		return RefreshResult{ASyncInProgress: true}, nil
+	} else if err != nil {
+		return RefreshResult{}, err
+	}
+	return RefreshResult{Exists: r.outcome.Attributes.value != nil, Attributes: r.outcome.Attributes}, nil
+}
+
+// Resolve says what became of an unconfirmed create, and then refreshes.
+func (w *Workspace) Resolve(ctx context.Context, resolution Resolution) (RefreshResult, error) {
+	resolving := *w
+	WithResolution(resolution)(&resolving.options)
+	return resolving.Refresh(ctx)
+}
+
+// Plan says what Apply would do to the object as it was last read. It reports a
+// replacement whatever the policy.
+func (w *Workspace) Plan(ctx context.Context) (PlanResult, error) {
+	r, err := w.inline(ctx, OpPlan, func(r *run) error {
+		if err := r.open(); err != nil {
+			return err
+		}
+		if _, err := r.config(); err != nil {
+			return err
+		}
+		if err := r.recover(); err != nil {
+			return err
+		}
+		_, err := r.plan(r.current(), true)
+		return err
+	})
+	if err != nil {
+		return PlanResult{}, err
+	}
+	return r.outcome.Plan, nil
+}
+
+// Apply does what [WorkspaceStore.Reconcile] does. It reads and plans afresh, so
+// use a [Gate] to see exactly the plan that is applied.
+func (w *Workspace) Apply(ctx context.Context) (Outcome, error) {
+	return w.foreground(ctx, OpApply, (*run).decideApply)
+}
+
+// ApplyAsync starts Apply in the background. The operation keeps ctx's values and
+// outlives it. Unless ApplyAsync fails, callback, which may be nil, runs once.
+func (w *Workspace) ApplyAsync(ctx context.Context, callback CallbackFn) (*Operation, error) {
+	return w.background(ctx, OpApply, (*run).decideApply, callback)
+}
+
+// Destroy deletes the object, whatever the Replace policy. It needs no valid
+// parameters, and an absent object is no error.
+func (w *Workspace) Destroy(ctx context.Context) (Outcome, error) {
+	return w.foreground(ctx, OpDestroy, (*run).decideDestroy)
+}
+
+// DestroyAsync is to Destroy as ApplyAsync is to Apply. If a destroy is already
+// running it returns that operation, and callback does not run.
+func (w *Workspace) DestroyAsync(ctx context.Context, callback CallbackFn) (*Operation, error) {
+	op, err := w.background(ctx, OpDestroy, (*run).decideDestroy, callback)
+	if last := w.LastOperation(); errors.Is(err, ErrBusy) && last.Type() == OpDestroy && last.IsRunning() {
+		return last, nil
+	}
+	return op, err
+}
