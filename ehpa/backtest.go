@@ -118,7 +118,7 @@ func (f Forecaster) baselines(history series, origin time.Time) []float64 {
 		return peaks
 	}
 	var overall float64
-	if peaks := peaksEvery(f.Window, f.History); len(peaks) > 0 {
+	if peaks := peaksEvery(max(f.Window, time.Hour), f.History); len(peaks) > 0 {
 		overall = interpolate(peaks, f.Quantile)
 	}
 	highest := func(period, span time.Duration) float64 {

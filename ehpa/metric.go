@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// QueryAnnotationPrefix, followed by a metric's identifier, is the key of an
+// QueryAnnotationPrefix and a metric's identifier make the key of an
 // annotation that replaces the metric's query. Identifiers look like
 // "resource.cpu", "container-resource.CONTAINER.cpu", "pods.NAME" and
 // "external.NAME".

@@ -129,7 +129,7 @@ func generate() []ehpa.Point {
 	var points []ehpa.Point
 	for at := start; at.Before(start.AddDate(0, 0, 21)); at = at.Add(5 * time.Minute) {
 		days, hour := at.Sub(start).Hours()/24, float64(at.Hour())+float64(at.Minute())/60
-		load := 100 * math.Exp(-math.Pow((hour-14)/5, 2))
+		load := 100 * math.Exp(-(hour-14)*(hour-14)/25)
 		if at.Weekday() == time.Saturday || at.Weekday() == time.Sunday {
 			load *= 0.4
 		}
