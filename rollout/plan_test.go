@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -110,6 +111,28 @@ func TestOneToOnePeaksAtTheSurgeOrWithoutIt(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestConditionsFollowTheStepsOfAStage(t *testing.T) {
+	w := newWorld(t, "old=100", "new=100", 1)
+	var got []string
+	w.until(func() bool {
+		line := w.ready().Reason
+		for _, c := range w.status().Conditions {
+			if c.Status == "True" {
+				line += " " + c.Type
+			}
+		}
+		got = append(got, line)
+		return w.status().Finished
+	})
+	assert.Equal(t, []string{
+		"WaitingForRouter StageScaleUpReady StageScaleDownReady StageReady",
+		"ScalingUp",
+		"WaitingForRouter StageScaleUpReady",
+		"ScalingDown StageScaleUpReady StageReady LastStageReady",
+		"Complete Ready StageScaleUpReady StageScaleDownReady StageReady LastStageReady",
+	}, slices.Compact(got))
 }
 
 func TestABrokenRevisionGetsNoTrafficAndTheRolloutResumesWhenItHeals(t *testing.T) {

@@ -28,6 +28,7 @@ func savePlot(path string, stages []stage) error {
 		return err
 	}
 	traffic.Title.Text, traffic.Y.Label.Text, traffic.Y.Max = "Traffic", "percent", 125
+	traffic.Y.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "0"}, {Value: 25}, {Value: 50, Label: "50"}, {Value: 75}, {Value: 100, Label: "100"}}
 
 	pods, err := stackedBars(stages, func(r revision) float64 { return float64(r.Pods) })
 	if err != nil {
@@ -50,7 +51,7 @@ func savePlot(path string, stages []stage) error {
 	svg := vgsvg.New(plotWidth, plotHeight)
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	const pad = 4 * vg.Millimeter
 	panels := plot.Align([][]*plot.Plot{{traffic, pods}}, draw.Tiles{Rows: 1, Cols: 2, PadX: 2 * pad, PadTop: pad, PadBottom: pad, PadLeft: pad, PadRight: pad}, canvas)
 	traffic.Draw(panels[0][0])

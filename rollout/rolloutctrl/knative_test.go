@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,9 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle/internal/testbed/cluster"
 	"github.com/settle/settle/rollout"
@@ -138,7 +143,7 @@ func (k *knative) sync(ctx context.Context) error {
 		var replicas int32
 		if slices.ContainsFunc(traffic, func(e rollout.TargetRevision) bool { return e.RevisionName == name }) {
 			replicas = min(max(*d.Spec.Replicas, low), high)
-			if d.Spec.Template.Labels[cluster.Unready] != "" {
+			if _, failed := revision.Object["status"]; failed || d.Spec.Template.Labels[cluster.Unready] != "" {
 				status = fmt.Sprintf(`"conditions": [{"type": "Ready", "status": "False", "message": "%s failed to become ready"}]`, name)
 			}
 		}
@@ -241,4 +246,44 @@ func TestKnativeLeavesABrokenRevisionThatStallsItsRoute(t *testing.T) {
 	k.waitFor(rollout.ReasonComplete, "serving web-00003=100")
 	k.assertTraffic("web-00003=100")
 	assert.Empty(t, k.pods(t, "web-00002"))
+}
+
+func TestKnativeLeavesARevisionThatFailedUnderTrafficInOneStage(t *testing.T) {
+	k := newKnative(t, 1, "")
+	k.start()
+	k.orchestrate("targetRevisions: [{revisionName: web-00001}]", "")
+	k.waitFor(rollout.ReasonComplete, "")
+	k.newRevision("web-00002", 0, "", "")
+	require.NoError(t, k.setStatus(t.Context(), "Revision", "web-00001", `"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "False"}]`))
+	k.waitFor(rollout.ReasonWaitingForRouter, "web-00001 failed to become ready")
+
+	k.orchestrate("targetRevisions: [{revisionName: web-00002}]", `rollout.knative.dev/progressive-rollout-enabled: "false"`)
+	k.waitFor(rollout.ReasonComplete, "serving web-00002=100")
+}
+
+// withoutKnative hides Knative's CRDs, to spare the test a second cluster.
+type withoutKnative struct{ meta.RESTMapper }
+
+func (m withoutKnative) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	if kind.Group == "serving.knative.dev" {
+		return nil, &meta.NoKindMatchError{GroupKind: kind}
+	}
+	return m.RESTMapper.RESTMapping(kind, versions...)
+}
+
+func TestTheControllerRunsWithoutKnativeAndSaysSo(t *testing.T) {
+	f := newFixture(t)
+	opts := f.ManagerOptions(t, f.ns)
+	opts.Scheme = runtime.NewScheme() // Setup adds its own types
+	require.NoError(t, scheme.AddToScheme(opts.Scheme))
+	opts.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) {
+		return withoutKnative{f.Client.RESTMapper()}, nil
+	}
+	mgr, err := manager.New(f.role, opts)
+	require.NoError(t, err)
+	require.NoError(t, rolloutctrl.Setup(mgr, rolloutctrl.WithRegisterer(f.metrics)))
+	cluster.Run(t, mgr)
+
+	f.orchestrate("targetRevisions: [{latestRevision: true}]", "")
+	f.waitFor(rollout.ReasonRouteMissing, "the CRD of Knative Service web was not installed")
 }

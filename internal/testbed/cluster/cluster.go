@@ -279,13 +279,13 @@ func (c *Cluster) startAPIServer(bin string, crds []string) error {
 
 // mortal returns a command that runs program and dies with this process. A
 // test that times out or panics runs no cleanup, and envtest offers no way to
-// set a child's attributes.
+// set a child's attributes. The command also trades memory for CPU time.
 func (c *Cluster) mortal(program string) (string, error) {
 	if goruntime.GOOS != "linux" {
 		return program, nil
 	}
 	path := filepath.Join(c.dir, filepath.Base(program))
-	script := fmt.Sprintf("#!/bin/sh\nexec setpriv --pdeathsig KILL '%s' \"$@\"\n", strings.ReplaceAll(program, "'", `'\''`))
+	script := fmt.Sprintf("#!/bin/sh\nGOGC=300 exec setpriv --pdeathsig KILL '%s' \"$@\"\n", strings.ReplaceAll(program, "'", `'\''`))
 	return path, os.WriteFile(path, []byte(script), 0o700)
 }
 
