@@ -55,3 +55,9 @@ rollout-soak:
 bench-loop: testbed
 	go test ./loop -run '^$$' -bench QuietPass -benchtime 40x
 	go test ./loop -run '^$$' -bench Fleet -benchtime 2x -timeout 1h
+
+# "make differential" puts 1,000 generated steps to the native engine and to the
+# CLIs, and compares them. SEED=2 generates others.
+.PHONY: differential
+differential: testbed
+	go test ./internal/conformance -run GeneratedHistories -count=1 -v -timeout 1h -steps 1000 -seed $(or $(SEED),1)
