@@ -1,0 +1,8 @@
+// Package settletest is a provider that keeps its objects in memory, so that a
+// controller built on settle can be tested with no binary and no network.
+//
+// Declare the resource types that the controller uses, and give it the
+// provider's Setup in place of the real one. The test then plays the outside
+// world: it looks at the objects, changes them behind the controller's back, and
+// makes calls slow or fail.
+package settletest

@@ -1,0 +1,45 @@
+package settletest_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+
+	"github.com/spf13/afero"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/settletest"
+)
+
+func Example() {
+	cloud := settletest.NewProvider(settletest.Type{Name: "cloud_bucket", Arguments: []string{"name", "versioned"}, IDFrom: "name"})
+	store, err := settle.NewWorkspaceStore(settle.DirFs(afero.NewMemMapFs(), "state"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+
+	// This stands for the controller under test.
+	reconcile := func() {
+		bucket := settle.Resource{Key: "logs", Type: "cloud_bucket", Parameters: map[string]any{"name": "logs", "versioned": true}}
+		outcome, err := store.Reconcile(context.Background(), bucket, cloud.Setup())
+		fmt.Println(outcome.Action, err)
+	}
+
+	cloud.FailNext(settletest.Create, errors.New("quota exceeded"))
+	reconcile()
+	reconcile()
+
+	if err := cloud.Set("cloud_bucket", "logs", map[string]any{"versioned": false}); err != nil {
+		log.Fatal(err)
+	}
+	reconcile()
+	fmt.Println(cloud.Object("cloud_bucket", "logs"))
+
+	// Output:
+	// create reconcile cloud_bucket "logs": quota exceeded
+	// create <nil>
+	// update <nil>
+	// map[id:logs name:logs versioned:true]
+}
