@@ -61,3 +61,10 @@ bench-loop: testbed
 .PHONY: differential
 differential: testbed
 	go test ./internal/conformance -run GeneratedHistories -count=1 -v -timeout 1h -steps 1000 -seed $(or $(SEED),1)
+
+# "make bench" judges the speed and memory targets; "make bench-docs" also writes
+# docs/performance.md. ONLY=Compare/random, Fleet, Soak or Busy runs a part.
+.PHONY: bench bench-docs
+bench-docs: BENCHFLAGS += -page $(CURDIR)/docs/performance.md
+bench bench-docs: testbed
+	go test ./internal/bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h $(BENCHFLAGS)

@@ -1,0 +1,60 @@
+package bench
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"strconv"
+
+	"github.com/stretchr/testify/require"
+)
+
+// footprint is what this process holds.
+type footprint struct{ heap, goroutines, files int }
+
+func (m *meter) footprint() footprint {
+	m.rest()
+	runtime.GC()
+	runtime.GC() // the first only moves the content of each sync.Pool aside
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	files, err := os.ReadDir("/proc/self/fd")
+	require.NoError(m, err)
+	return footprint{int(stats.HeapAlloc), runtime.NumGoroutine(), len(files)}
+}
+
+func (f footprint) since(earlier footprint) footprint {
+	return footprint{f.heap - earlier.heap, f.goroutines - earlier.goroutines, f.files - earlier.files}
+}
+
+var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// largestChild returns the most memory that any living child has had resident.
+func (m *meter) largestChild() (bytes int) {
+	for _, pid := range m.children() {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it may just have ended
+		if match := highWaterMark.FindSubmatch(status); match != nil {
+			kib, _ := strconv.Atoi(string(match[1]))
+			bytes = max(bytes, kib<<10)
+		}
+	}
+	return bytes
+}
+
+// idleHeap returns the heap that a store keeps for each workspace. They are all
+// copies of one record, which spares the server an object for each.
+func (m *meter) idleHeap(kind string, fx fixture, workspaces int) int {
+	const original = "idle"
+	parameters := fx.parameters
+	fx.parameters = func(string) map[string]any { return parameters(original) }
+	s := newStore(m, kind, fx, m.TempDir())
+	require.NoError(m, s.create(original))
+	require.NoError(m, s.check(original))
+	for i := range workspaces {
+		require.NoError(m, os.CopyFS(s.storage.Path(key(i)), os.DirFS(s.storage.Path(original))))
+	}
+	before := m.footprint()
+	s.sweep(workspaces)
+	return m.footprint().since(before).heap / workspaces
+}

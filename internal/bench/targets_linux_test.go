@@ -1,0 +1,129 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const kib, mib = 1 << 10, 1 << 20
+
+// target is one promise, with what was measured of it.
+type target struct {
+	measure, goal, measured string
+	met                     bool
+}
+
+// bound is what a ratio must keep to.
+type bound struct {
+	text   string
+	admits func(ratio float64) bool
+}
+
+func atMost(limit float64) bound {
+	return bound{fmt.Sprintf("at most %g×", limit), func(r float64) bool { return r <= limit }}
+}
+
+func below(limit float64) bound {
+	return bound{fmt.Sprintf("below %g×", limit), func(r float64) bool { return r < limit }}
+}
+
+func fasterBy(factor float64) bound {
+	return bound{fmt.Sprintf("%g× faster", factor), func(r float64) bool { return r >= factor }}
+}
+
+type targets []target
+
+// ratio judges a against b, in wall and in CPU time, if both were measured.
+func (ts *targets) ratio(measure string, a, b cost, goal bound) {
+	if a.ops == 0 || b.ops == 0 {
+		return
+	}
+	wall, cpu := a.wall.Seconds()/b.wall.Seconds(), a.cpu.Seconds()/b.cpu.Seconds()
+	measured := fmt.Sprintf("%s× wall, %s× CPU", figure(wall), figure(cpu))
+	ts.add(measure, goal.text, measured, goal.admits(wall) && goal.admits(cpu))
+}
+
+func (ts *targets) add(measure, goal, measured string, met bool) {
+	*ts = append(*ts, target{measure, goal, measured, met})
+}
+
+func (r *report) targets() (ts targets) {
+	for _, s := range subjects {
+		check := r.compared[s.kind].check
+		ts.ratio("Check against the floor, `"+s.kind+"`", check[wayNative], check[wayFloor], atMost(1.15))
+	}
+	random, twin := r.compared[randomString], r.compared[twinString]
+	ts.ratio("Check against the baseline, `random_string`", random.check[wayBaseline], random.check[wayNative], fasterBy(150))
+	ts.ratio("Linked check against the floor, `twin_string`", twin.check[wayLinked], twin.check[wayFloor], below(1))
+	ts.ratio("Create against the baseline, `random_string`", random.create[wayBaseline], random.create[wayNative], fasterBy(30))
+	r.cliTargets(&ts)
+
+	for _, s := range subjects {
+		if heap := r.compared[s.kind].idleHeap; heap != 0 {
+			ts.add("Heap per idle workspace, `"+s.kind+"`", "at most 16 KiB", size(heap), heap <= 16*kib)
+		}
+	}
+	if f := r.fleet; f != nil {
+		heap := f.idle.heap / largeFleet
+		ts.add("Heap per idle workspace, 10,000 created and checked", "at most 16 KiB", size(heap), heap <= 16*kib)
+		ts.add("Goroutines and open files that those add", "none",
+			fmt.Sprintf("%d and %d", f.idle.goroutines, f.idle.files), f.idle.goroutines <= 0 && f.idle.files <= 0)
+		ts.ratio("Check at 10,000 workspaces against 1,000", f.large, f.small, atMost(1.1))
+		ts.ratio("First sweep after a restart against a warm one", f.restarted, f.large, atMost(2.5))
+		ts.add("Writes in those two sweeps", "none", fmt.Sprint(f.writes), f.writes == 0)
+	}
+	flat := func(measure string, s *soakResult) {
+		ts.add(measure, "flat: grows under 1 MiB", size(s.early)+" to "+size(s.late), s.late-s.early < mib)
+	}
+	if s := r.soak; s != nil {
+		flat("Heap from check 10,000 to 100,000", s)
+		ts.add("The provider's peak resident memory in that run", "under 200 MiB", size(s.provider), s.provider > 0 && s.provider < 200*mib)
+	}
+	if s := r.linkedSoak; s != nil {
+		flat("Heap from check 10,000 to 100,000, linked", s)
+	}
+	if b := r.busy; b != nil {
+		ratio := b.busy.median.Seconds() / b.idle.median.Seconds()
+		ts.add("Median check beside 100 slow applies, against idle", "at most 2×", figure(ratio)+"×", ratio <= 2)
+	}
+	return ts
+}
+
+// cliTargets judges the CLI engine by the type on which it does worst.
+func (r *report) cliTargets(ts *targets) {
+	worst := func(measure, engine, baseline string, of func(comparison) map[string]cost) {
+		var highest float64
+		var kind string
+		for _, s := range subjects {
+			costs := of(r.compared[s.kind])
+			if a, b := costs[engine], costs[baseline]; a.ops > 0 && b.ops > 0 {
+				if ratio := max(a.wall.Seconds()/b.wall.Seconds(), a.cpu.Seconds()/b.cpu.Seconds()); ratio > highest {
+					highest, kind = ratio, s.kind
+				}
+			}
+		}
+		costs := of(r.compared[kind])
+		ts.ratio(measure+", at worst (`"+kind+"`)", costs[engine], costs[baseline], atMost(1))
+	}
+	check := func(c comparison) map[string]cost { return c.check }
+	create := func(c comparison) map[string]cost { return c.create }
+	worst("CLI engine's check against the baseline's", wayCLI, wayBaseline, check)
+	worst("The same, both shared", wayCLIShared, wayBaselineShared, check)
+	worst("CLI engine's create against the baseline's", wayCLI, wayBaseline, create)
+	worst("The same, both shared", wayCLIShared, wayBaselineShared, create)
+}
+
+func TestATargetIsMetOnlyInBothWallAndCPUTime(t *testing.T) {
+	floor := cost{ops: 1, wall: 100, cpu: 100}
+	for native, met := range map[[2]time.Duration]bool{{115, 115}: true, {116, 100}: false, {100, 116}: false} {
+		r := report{compared: map[string]comparison{randomString: {
+			check: map[string]cost{wayFloor: floor, wayNative: {ops: 1, wall: native[0], cpu: native[1]}},
+		}}}
+		if judged := r.targets(); assert.Len(t, judged, 1, "what was not measured is not judged") {
+			assert.Equal(t, met, judged[0].met, judged[0].measured)
+		}
+	}
+}
