@@ -32,6 +32,9 @@ func handle[Request, Reply proto.Message](method func(context.Context, Request) 
 
 // Link5 makes a Provider of a protocol 5 server in this program.
 func Link5(server tfprotov5.ProviderServer, opts Options) (*Provider, error) {
+	if !wantsLogs() {
+		server = unlogged5{server}
+	}
 	s := tf5server.New(linkedName, server)
 	served := &tf5server.GRPCProviderPlugin{Name: linkedName, GRPCProvider: func() tfprotov5.ProviderServer { return server }}
 	return link(5, opts, func(g *grpc.Server) error { return served.GRPCServer(nil, g) }, &[methodCount]handler{
@@ -46,6 +49,9 @@ func Link5(server tfprotov5.ProviderServer, opts Options) (*Provider, error) {
 
 // Link6 makes a Provider of a protocol 6 server in this program.
 func Link6(server tfprotov6.ProviderServer, opts Options) (*Provider, error) {
+	if !wantsLogs() {
+		server = unlogged6{server}
+	}
 	s := tf6server.New(linkedName, server)
 	served := &tf6server.GRPCProviderPlugin{Name: linkedName, GRPCProvider: func() tfprotov6.ProviderServer { return server }}
 	return link(6, opts, func(g *grpc.Server) error { return served.GRPCServer(nil, g) }, &[methodCount]handler{

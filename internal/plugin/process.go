@@ -24,16 +24,21 @@ import (
 const (
 	handshakeTimeout = time.Minute
 	shutdownTimeout  = 2 * time.Second
+	// window is fixed, since gRPC would size it by following every reply with a
+	// ping, which wakes both processes once more.
+	window = 4 << 20
 	// MaxSocketDir leaves room, in the 104 bytes of a socket's path, for the
 	// two names that go-plugin adds.
 	MaxSocketDir = 104 - len("/plugin-dir0123456789/plugin0123456789")
 )
 
-// Quiet is the environment that silences the provider SDKs, which otherwise
-// write some 90 KB of trace logs for each check.
+// Quiet is the environment that spares a provider needless work. The SDKs would
+// write some 90 KB of trace logs for each check, and Go would collect the
+// garbage of a check twice as often.
 var Quiet = map[string]string{
 	"TF_LOG_SDK": "off", "TF_LOG_SDK_PROTO": "off", "TF_LOG_SDK_FRAMEWORK": "off",
 	"TF_LOG_SDK_HELPER_SCHEMA": "off", "TF_LOG_SDK_MUX": "off",
+	"GOGC": "200",
 }
 
 // Binary says how to run a provider.
@@ -65,6 +70,7 @@ func Start(ctx context.Context, b Binary, opts Options) (*Provider, error) {
 		SkipHostEnv:      true,
 		StartTimeout:     handshakeTimeout,
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: dir.Path},
+		GRPCDialOptions:  []grpc.DialOption{grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window)},
 		RunnerFunc:       child.prepare,
 		Logger:           hclog.New(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard}),
 		Stderr:           &child.stderrTail,
