@@ -50,10 +50,16 @@ func DirFs(fs afero.Fs, root string) *DirStorage {
 	return &DirStorage{fs: afero.Afero{Fs: fs}, root: root, keys: map[string]*dirKey{}}
 }
 
-var (
-	unsafeInName = regexp.MustCompile(`[^a-z0-9._-]+`)
-	windowsName  = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
-)
+var unsafeInName = regexp.MustCompile(`[^a-z0-9._-]+`)
+
+// isDevice reports whether Windows reserves a name, which is in lower case.
+func isDevice(name string) bool {
+	stem, _, _ := strings.Cut(name, ".")
+	if len(stem) == 4 && '0' <= stem[3] && stem[3] <= '9' {
+		return stem[:3] == "com" || stem[:3] == "lpt"
+	}
+	return stem == "con" || stem == "prn" || stem == "aux" || stem == "nul"
+}
 
 // dirName returns the key itself if every file system would keep it apart from
 // all other keys. Otherwise it returns a likeness of it and a hash, joined by a
@@ -64,11 +70,11 @@ func dirName(key string) string {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 	}
 	if key != "" && len(key) <= longest && !strings.ContainsFunc(key, isUnsafe) &&
-		strings.Trim(key, ".-") == key && !windowsName.MatchString(key) {
+		strings.Trim(key, ".-") == key && !isDevice(key) {
 		return key
 	}
 	likeness := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(key), "_"), ".-")
-	if windowsName.MatchString(likeness) {
+	if isDevice(likeness) {
 		likeness = "_" + likeness
 	}
 	sum := sha256.Sum256([]byte(key))

@@ -4,24 +4,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/settle/settle/internal/diag"
-	"github.com/settle/settle/internal/tfstate"
 	"github.com/settle/settle/internal/tree"
 )
-
-// Request has the arguments of every method. Each sends those that it takes.
-type Request struct {
-	Type string
-	ID   string
-
-	// Values, as msgpack.
-	Config, Prior, Planned, Identity, Meta []byte
-
-	Private []byte
-
-	// Stored is the JSON to upgrade, written under schema Version.
-	Stored  []byte
-	Version int64
-}
 
 // Reply has the results of every method.
 type Reply struct {
@@ -59,14 +43,6 @@ func (m message) get(name protoreflect.Name) protoreflect.Value { return m.Get(m
 func (m message) flag(name protoreflect.Name) bool              { return m.has(name) && m.get(name).Bool() }
 func (m message) child(name protoreflect.Name) message          { return message{m.get(name).Message()} }
 
-func (m message) mutable(name protoreflect.Name) message {
-	return message{m.Mutable(m.field(name)).Message()}
-}
-
-func (m message) setBytes(name protoreflect.Name, b []byte) {
-	m.Set(m.field(name), protoreflect.ValueOfBytes(b))
-}
-
 // enum returns the name of an enum field's value.
 func (m message) enum(name protoreflect.Name) string {
 	if value := m.field(name).Enum().Values().ByNumber(m.get(name).Enum()); value != nil {
@@ -82,46 +58,6 @@ func (m message) list(name protoreflect.Name) []message {
 		out[i] = message{list.Get(i).Message()}
 	}
 	return out
-}
-
-func (r *Request) encode(m message) {
-	value := func(m message, name protoreflect.Name, msgpack []byte) {
-		if msgpack != nil {
-			m.mutable(name).setBytes("msgpack", msgpack)
-		}
-	}
-	fields := m.Descriptor().Fields()
-	for i := range fields.Len() {
-		switch f := fields.Get(i); f.Name() {
-		case "type_name":
-			m.Set(f, protoreflect.ValueOfString(r.Type))
-		case "id":
-			m.Set(f, protoreflect.ValueOfString(r.ID))
-		case "terraform_version":
-			m.Set(f, protoreflect.ValueOfString(tfstate.TerraformVersion))
-		case "version":
-			m.Set(f, protoreflect.ValueOfInt64(r.Version))
-		case "raw_state", "raw_identity":
-			m.mutable(f.Name()).setBytes("json", r.Stored)
-		case "config":
-			value(m, f.Name(), r.Config)
-		case "current_state", "prior_state":
-			value(m, f.Name(), r.Prior)
-		case "proposed_new_state", "planned_state":
-			value(m, f.Name(), r.Planned)
-		case "provider_meta":
-			value(m, f.Name(), r.Meta)
-		case "private", "prior_private", "planned_private":
-			m.Set(f, protoreflect.ValueOfBytes(r.Private))
-		case "identity", "current_identity", "prior_identity", "planned_identity":
-			if r.Identity != nil {
-				value(m.mutable(f.Name()), "identity_data", r.Identity)
-			}
-		case "client_capabilities":
-			capabilities := m.mutable(f.Name())
-			capabilities.Set(capabilities.field("write_only_attributes_allowed"), protoreflect.ValueOfBool(true))
-		}
-	}
 }
 
 func decodeReply(m message) (r Reply) {

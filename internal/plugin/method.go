@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 )
@@ -54,6 +55,17 @@ func (m Method) String() string { return string(methodNames[m][1]) }
 type rpc struct {
 	path           string
 	request, reply protoreflect.MessageType
+	encoders       []encoder
+}
+
+func (c *rpc) encode(r *Request) (proto.Message, error) {
+	const rest = 256 // names, tags and lengths
+	wire := make([]byte, 0, len(r.Config)+len(r.Prior)+len(r.Planned)+len(r.Identity)+len(r.Private)+len(r.Stored)+rest)
+	for _, encode := range c.encoders {
+		wire = encode(wire, r)
+	}
+	request := c.request.New().Interface()
+	return request, proto.Unmarshal(wire, request)
 }
 
 type protocol [methodCount]rpc
@@ -72,7 +84,7 @@ func resolve(version int) (*protocol, error) {
 			return nil, fmt.Errorf("%s of protocol %d: %w", Method(m), version, err)
 		}
 		method := found.(protoreflect.MethodDescriptor)
-		p[m].path = fmt.Sprintf("/%s/%s", name, method.Name())
+		p[m].path, p[m].encoders = fmt.Sprintf("/%s/%s", name, method.Name()), encodersOf(method.Input())
 		if p[m].request, err = protoregistry.GlobalTypes.FindMessageByName(method.Input().FullName()); err != nil {
 			return nil, err
 		}

@@ -120,12 +120,18 @@ func (p *Provider) connect(client *goplugin.Client) (err error) {
 	conn := connected.(*goplugin.GRPCClient).Conn
 	p.invoke = func(ctx context.Context, method Method, request proto.Message) (proto.Message, error) {
 		reply := p.protocol[method].reply.New().Interface()
-		return reply, conn.Invoke(ctx, p.protocol[method].path, request, reply)
+		return reply, conn.Invoke(undated{ctx}, p.protocol[method].path, request, reply)
 	}
 	p.version = client.NegotiatedVersion()
 	p.protocol, err = protocols[p.version]()
 	return err
 }
+
+// undated keeps a deadline from the provider, as the CLIs do. The call is still
+// cancelled when it passes, and always by us, who know which timeout it was.
+type undated struct{ context.Context }
+
+func (undated) Deadline() (time.Time, bool) { return time.Time{}, false }
 
 // connPlugin only takes part in the handshake: we use the bare connection.
 type connPlugin struct {

@@ -53,9 +53,11 @@ func (p *Provider) Call(ctx context.Context, method Method, r *Request) (Reply, 
 }
 
 func (p *Provider) exchange(ctx context.Context, method Method, r *Request) (message, error) {
-	request := p.protocol[method].request.New()
-	r.encode(message{request})
-	reply, err := p.invoke(ctx, method, request.Interface())
+	request, err := p.protocol[method].encode(r)
+	if err != nil {
+		return message{}, fmt.Errorf("encode %s: %w", method, err)
+	}
+	reply, err := p.invoke(ctx, method, request)
 	if err == nil {
 		return message{reply.ProtoReflect()}, nil
 	}
