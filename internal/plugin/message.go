@@ -99,7 +99,7 @@ func decodeReply(m message) (r Reply) {
 }
 
 func decodeValue(m message) Value {
-	return Value{Msgpack: m.get("msgpack").Bytes(), JSON: m.get("json").Bytes()}
+	return Value{Msgpack: sortMaps(m.get("msgpack").Bytes()), JSON: m.get("json").Bytes()}
 }
 
 func decodePath(m message) (path tree.Path) {
