@@ -68,3 +68,18 @@ differential: testbed
 bench-docs: BENCHFLAGS += -page $(CURDIR)/docs/performance.md
 bench bench-docs: testbed
 	go test ./internal/bench -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h $(BENCHFLAGS)
+
+# "make crash" kills a reconciling process or its provider 1,000 times.
+.PHONY: crash
+crash:
+	go test . -count=1 -timeout=1h -run AKillAtAnyMoment -v -kills=1000
+
+# "make fuzz" runs every fuzz target for FUZZTIME.
+FUZZTIME ?= 2m
+.PHONY: fuzz
+fuzz:
+	set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
+			go test $$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
