@@ -83,3 +83,18 @@ fuzz:
 			go test $$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
 		done; \
 	done
+
+.PHONY: demo test-managed-long bench-managed
+
+# "make demo" runs the example operator and its samples on a local control plane
+# and PostgreSQL. With KEEP=1, it leaves them up until it is interrupted.
+demo: testbed
+	go test ./examples/operator -count=1 -timeout=0 -v -run '^TestDemo$$' $(if $(KEEP),-keep)
+
+# A kill at every write of a Tenant's life, and 1,000 objects on two shards.
+test-managed-long: testbed
+	go test ./examples/operator -count=1 -timeout=30m -v -run KillAtAnyPhase -every-phase
+	go test ./managed -count=1 -timeout=1h -v -run ShardsSurvive -fleet 1000
+
+bench-managed: testbed
+	go test ./managed -run '^$$' -bench Fleet -benchtime 1x -timeout 2h

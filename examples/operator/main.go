@@ -21,7 +21,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/settle/settle/managed"
 )
+
+// +kubebuilder:rbac:roleName=settle-leader-election,groups=coordination.k8s.io,resources=leases,verbs=get;create;update
+// +kubebuilder:rbac:roleName=settle-leader-election,groups="",resources=events,verbs=create;patch
 
 // controllers holds, by name, the function that adds each controller and its
 // types to the manager.
@@ -29,6 +34,7 @@ var controllers = map[string]func(manager.Manager) error{
 	"rollout": setupRollout,
 	"ehpa":    setupEHPA,
 	"space":   setupSpace,
+	"tenant":  setupTenant,
 }
 
 var (
@@ -38,6 +44,7 @@ var (
 	leaderElect = flag.Bool("leader-elect", false, "run only while holding a Lease, so that other replicas can stand by")
 	verbose     = flag.Bool("v", false, "log debugging detail")
 	jsonLogs    = flag.Bool("json", false, "log JSON lines on stdout instead of text on stderr")
+	shard       managed.Shard
 )
 
 func main() {
@@ -52,6 +59,7 @@ func main() {
 		}
 		return nil
 	})
+	flag.Var(&shard, "shard", "the `INDEX/COUNT` of this replica's share of the Tenants; the other controllers run only in shard 0")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "operator: unexpected argument %q\n", flag.Arg(0))
@@ -76,7 +84,7 @@ func run(ctx context.Context, enabled []string) error {
 		Metrics:                       metricsserver.Options{BindAddress: *metricsAddr},
 		HealthProbeBindAddress:        *healthAddr,
 		LeaderElection:                *leaderElect,
-		LeaderElectionID:              "settle-operator",
+		LeaderElectionID:              shard.LeaseName("settle-operator"),
 		LeaderElectionNamespace:       *namespace,
 		LeaderElectionReleaseOnCancel: true,
 	})
@@ -90,6 +98,9 @@ func run(ctx context.Context, enabled []string) error {
 		return err
 	}
 	for _, name := range enabled {
+		if shard.Index > 0 && name != "tenant" {
+			continue
+		}
 		if err := controllers[name](mgr); err != nil {
 			return fmt.Errorf("set up %s: %w", name, err)
 		}

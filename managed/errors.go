@@ -1,0 +1,60 @@
+package managed
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle"
+)
+
+// ErrTooLarge means that a record does not fit in a Secret.
+var ErrTooLarge = errors.New("the record is too large for a Secret")
+
+var (
+	errPaused = errors.New("the annotation " + AnnotationPaused + " is set")
+	// errOutdated means that the object has changed since the pass read it.
+	errOutdated = errors.New("the object has changed")
+)
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", settle.ErrInvalid, fmt.Errorf(format, args...))
+}
+
+// ForeignRecordError means that the records under an object's name were not made
+// for it, as after a restore from backup. Nothing is done with them until
+// [AnnotationTakeOver] is set. It matches [settle.ErrBadRecord].
+type ForeignRecordError struct {
+	// Owner is the UID that they were made for, or empty if they do not say.
+	Owner types.UID
+}
+
+func (e *ForeignRecordError) Error() string {
+	if e.Owner == "" {
+		return "there are records under this name that belong to no object"
+	}
+	return fmt.Sprintf("the records under this name belong to the object with UID %s", e.Owner)
+}
+
+func (*ForeignRecordError) Unwrap() error { return settle.ErrBadRecord }
+
+// LostRecordError means that resources were made and their records are missing.
+// Nothing is done until the records are restored or [AnnotationForget] is set.
+// It matches [settle.ErrBadRecord].
+type LostRecordError struct {
+	Resources []ResourceStatus
+}
+
+func (e *LostRecordError) Error() string {
+	names := make([]string, len(e.Resources))
+	for i, r := range e.Resources {
+		if names[i] = r.Key; r.ID != "" {
+			names[i] += fmt.Sprintf(" (ID %q)", r.ID)
+		}
+	}
+	return "records are missing for " + strings.Join(names, ", ")
+}
+
+func (*LostRecordError) Unwrap() error { return settle.ErrBadRecord }

@@ -1,0 +1,96 @@
+package managed
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/settle/settle"
+)
+
+// An Option configures a [Reconciler].
+type Option func(*settings)
+
+type settings struct {
+	storage    settle.Storage
+	store      []settle.WorkspaceStoreOption
+	shard      Shard
+	namespaces []string
+	resync     time.Duration
+	asyncAfter time.Duration
+	drain      time.Duration
+	workers    int
+	registerer prometheus.Registerer
+}
+
+// WithStoreOptions configures the reconciler's store, above all where it finds
+// providers. By default it has the manager's logger and the reconciler's
+// registerer, and nothing else.
+func WithStoreOptions(opts ...settle.WorkspaceStoreOption) Option {
+	return func(s *settings) { s.store = append(s.store, opts...) }
+}
+
+// WithStorage sets where records are kept. The default is a [SecretStorage] in
+// the controller's namespace.
+func WithStorage(storage settle.Storage) Option {
+	return func(s *settings) { s.storage = storage }
+}
+
+// WithShard limits the reconciler to one shard. Give the manager that shard's
+// [Shard.LeaseName]. By default it has every object.
+func WithShard(shard Shard) Option {
+	return func(s *settings) { s.shard = shard }
+}
+
+// WithNamespaces watches Secrets only in these namespaces and the controller's,
+// to match a manager that is limited to them. The default is all namespaces.
+func WithNamespaces(namespaces ...string) Option {
+	return func(s *settings) { s.namespaces = append(s.namespaces, namespaces...) }
+}
+
+// WithResync sets how often a quiet object's resources are checked, give or take
+// a tenth. It is also the longest that a retry waits. The default is 10 minutes.
+func WithResync(period time.Duration) Option {
+	return func(s *settings) { s.resync = period }
+}
+
+// WithAsyncAfter sets how long a worker waits for a change before leaving it to
+// the background. The default is 5 seconds.
+func WithAsyncAfter(wait time.Duration) Option {
+	return func(s *settings) { s.asyncAfter = wait }
+}
+
+// WithDrain sets how long running changes get to end when the manager stops,
+// before they are cancelled. The default is 20 seconds, which is within the
+// manager's GracefulShutdownTimeout.
+func WithDrain(wait time.Duration) Option {
+	return func(s *settings) { s.drain = wait }
+}
+
+// WithWorkers sets how many objects [Setup]'s controller reconciles at once. The
+// default is 8.
+func WithWorkers(n int) Option {
+	return func(s *settings) { s.workers = n }
+}
+
+// WithRegisterer sets where metrics are registered. The default is
+// controller-runtime's registry, which the manager serves.
+func WithRegisterer(r prometheus.Registerer) Option {
+	return func(s *settings) { s.registerer = r }
+}
+
+func newSettings(opts []Option) (settings, error) {
+	s := settings{resync: 10 * time.Minute, asyncAfter: 5 * time.Second, drain: 20 * time.Second, workers: 8, registerer: ctrlmetrics.Registry}
+	for _, opt := range opts {
+		opt(&s)
+	}
+	switch {
+	case s.resync <= 0:
+		return s, fmt.Errorf("the resync period must be positive, not %s", s.resync)
+	case s.workers < 1:
+		return s, fmt.Errorf("the number of workers must be at least 1, not %d", s.workers)
+	}
+	return s, s.shard.validate()
+}

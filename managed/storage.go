@@ -1,0 +1,192 @@
+package managed
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle"
+)
+
+const (
+	recordType       corev1.SecretType = "settle.dev/record"
+	keyAnnotation                      = "settle.dev/key"
+	formatAnnotation                   = "settle.dev/format"
+	secretFormat                       = "1"
+	stateField                         = "state.gz"
+	metadataField                      = "metadata"
+
+	// maxState bounds a state before it is compressed.
+	maxState = 64 << 20
+)
+
+// SecretStorage is a [settle.Storage] that keeps each record in a Secret of the
+// type settle.dev/record. A record may take 1 MiB with its state gzipped, and
+// the state 64 MiB before that.
+//
+// The Secrets have no owner, so that no garbage collection can lose the only
+// trace of a live resource.
+type SecretStorage struct {
+	client    client.Client
+	namespace string
+}
+
+// NewSecretStorage returns the storage in a namespace, which should be the
+// controller's own: a state holds secrets that an object's author may not see.
+// c must not read from a cache. Make one with [client.New].
+func NewSecretStorage(c client.Client, namespace string) *SecretStorage {
+	return &SecretStorage{client: c, namespace: namespace}
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// secretFor returns an empty Secret, named by a digest of key. As much of the
+// key's end as fits is there too, for people.
+func (s *SecretStorage) secretFor(key string) *corev1.Secret {
+	hint := notInName.ReplaceAllString(strings.ToLower(key), "-")
+	sum := sha256.Sum256([]byte(key))
+	name := fmt.Sprintf("settle-%s-%x", strings.Trim(hint[max(0, len(hint)-80):], "-"), sum[:16])
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}}
+}
+
+// versionOf includes the UID, since a restored cluster may repeat a resourceVersion.
+func versionOf(secret *corev1.Secret) string {
+	return string(secret.UID) + "/" + secret.ResourceVersion
+}
+
+func parseVersion(version string) (_ types.UID, resourceVersion string, _ error) {
+	uid, resourceVersion, _ := strings.Cut(version, "/")
+	if uid == "" || resourceVersion == "" {
+		return "", "", fmt.Errorf("%w: it never had the version %q", settle.ErrConflict, version)
+	}
+	return types.UID(uid), resourceVersion, nil
+}
+
+// Load implements [settle.Storage].
+func (s *SecretStorage) Load(ctx context.Context, key string) (settle.Record, error) {
+	secret := s.secretFor(key)
+	name := client.ObjectKeyFromObject(secret)
+	if err := s.client.Get(ctx, name, secret); apierrors.IsNotFound(err) {
+		return settle.Record{}, fmt.Errorf("the Secret %s is %w", name, settle.ErrNotFound)
+	} else if err != nil {
+		return settle.Record{}, err
+	}
+	record := settle.Record{Metadata: secret.Data[metadataField], Version: versionOf(secret)}
+	var err error
+	switch format, packed := secret.Annotations[formatAnnotation], secret.Data[stateField]; {
+	case secret.Annotations[keyAnnotation] != key:
+		err = fmt.Errorf("its annotation %s is not %q", keyAnnotation, key)
+	case format != secretFormat:
+		err = fmt.Errorf("it has the format %q, and this release knows only %q", format, secretFormat)
+	case packed != nil:
+		record.State, err = decompress(packed)
+	}
+	if err != nil {
+		return settle.Record{}, fmt.Errorf("%w in the Secret %s: %w", settle.ErrBadRecord, name, err)
+	}
+	return record, nil
+}
+
+// Save implements [settle.Storage]. It does not keep the record's Export. Past
+// the size limit, its error matches [ErrTooLarge].
+func (s *SecretStorage) Save(ctx context.Context, key string, record settle.Record) (_ string, err error) {
+	if len(record.State) > maxState {
+		return "", fmt.Errorf("%w: its state has %d bytes, and the limit is %d", ErrTooLarge, len(record.State), maxState)
+	}
+	secret := s.secretFor(key)
+	secret.Type, secret.Data = recordType, map[string][]byte{}
+	secret.Annotations = map[string]string{keyAnnotation: key, formatAnnotation: secretFormat}
+	if record.State != nil {
+		secret.Data[stateField] = compress(record.State)
+	}
+	if record.Metadata != nil {
+		secret.Data[metadataField] = record.Metadata
+	}
+	if size := len(secret.Data[stateField]) + len(record.Metadata); size > corev1.MaxSecretSize {
+		return "", fmt.Errorf("%w: it has %d bytes when gzipped, and the limit is %d", ErrTooLarge, size, corev1.MaxSecretSize)
+	}
+
+	if record.Version == "" {
+		err = s.client.Create(ctx, secret)
+	} else if secret.UID, secret.ResourceVersion, err = parseVersion(record.Version); err == nil {
+		err = s.client.Update(ctx, secret)
+	}
+	// For a create, it is the namespace that was not found.
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && record.Version != "" {
+		return "", fmt.Errorf("%w in the Secret %s", settle.ErrConflict, client.ObjectKeyFromObject(secret))
+	} else if err != nil {
+		return "", err
+	}
+	return versionOf(secret), nil
+}
+
+// Delete implements [settle.Storage].
+func (s *SecretStorage) Delete(ctx context.Context, key, version string) error {
+	secret := s.secretFor(key)
+	uid, resourceVersion, _ := parseVersion(version) // empty preconditions match nothing
+	err := s.client.Delete(ctx, secret, client.Preconditions{UID: &uid, ResourceVersion: &resourceVersion})
+	if apierrors.IsConflict(err) {
+		return fmt.Errorf("%w in the Secret %s", settle.ErrConflict, client.ObjectKeyFromObject(secret))
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// List implements [settle.Storage].
+func (s *SecretStorage) List(ctx context.Context, prefix string) (keys []string, _ error) {
+	for next := ""; ; {
+		page := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+		err := s.client.List(ctx, page, client.InNamespace(s.namespace),
+			client.MatchingFields{"type": string(recordType)}, client.Limit(500), client.Continue(next))
+		if err != nil {
+			return nil, err
+		}
+		for _, secret := range page.Items {
+			// A copy under another name is not the record.
+			if key := secret.Annotations[keyAnnotation]; strings.HasPrefix(key, prefix) && s.secretFor(key).Name == secret.Name {
+				keys = append(keys, key)
+			}
+		}
+		if next = page.Continue; next == "" {
+			slices.Sort(keys)
+			return keys, nil
+		}
+	}
+}
+
+// compressors are reused because each holds about a megabyte of tables.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+func compress(state []byte) []byte {
+	var packed bytes.Buffer
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	w.Reset(&packed)
+	_, _ = w.Write(state) // a buffer takes everything
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+func decompress(packed []byte) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	state, err := io.ReadAll(io.LimitReader(r, maxState+1))
+	if len(state) > maxState {
+		return nil, fmt.Errorf("its state has more than %d bytes", maxState)
+	}
+	return state, err
+}

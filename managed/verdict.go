@@ -1,0 +1,123 @@
+package managed
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/settle/settle"
+)
+
+const (
+	reasonReconciled = "Reconciled"
+	reasonPending    = "Pending"
+	reasonDeleting   = "Deleting"
+	reasonPaused     = "Paused"
+	reasonDrifted    = "Drifted"
+	reasonFailed     = "Failed"
+
+	deletingMessage = "the resources are being destroyed"
+)
+
+// verdict is what a pass makes of its error.
+type verdict struct {
+	reason, message string
+	// retry means that the next pass is due after a back-off. Otherwise only a
+	// change, or the resync, brings one.
+	retry bool
+	// notBefore, if set, is when the next pass is due.
+	notBefore time.Time
+	warning   bool
+}
+
+// reasons are in order of precedence.
+var reasons = []struct {
+	name    string
+	matches func(error) bool
+}{
+	{"Unsaved", is(settle.ErrUnsaved)},
+	{"Refused", is(settle.ErrRefused)},
+	{"UnconfirmedCreate", has[*settle.UnconfirmedCreateError]},
+	{"ForeignRecord", has[*ForeignRecordError]},
+	{"LostRecord", has[*LostRecordError]},
+	{"BadRecord", is(settle.ErrBadRecord)},
+	{"ReplacementRefused", has[*settle.ReplacementError]},
+	{"AdoptionRefused", has[*settle.AdoptionError]},
+	{"NotConverging", has[*settle.NotConvergingError]},
+	{"Invalid", is(settle.ErrInvalid)},
+	{"ProviderNotFound", is(settle.ErrProviderNotFound)},
+	{"NotFound", is(settle.ErrNotFound)},
+	{"AlreadyExists", is(settle.ErrExists)},
+	{"Busy", is(settle.ErrBusy)},
+}
+
+func is(target error) func(error) bool {
+	return func(err error) bool { return errors.Is(err, target) }
+}
+
+func has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+func (p *Pass[T]) judge(err error) verdict {
+	switch drift := p.drift(); {
+	case errors.Is(err, errPaused):
+		return verdict{reason: reasonPaused, message: err.Error()}
+	case errors.Is(err, settle.ErrPending) && p.obj.GetDeletionTimestamp() != nil:
+		return verdict{reason: reasonDeleting, message: deletingMessage}
+	case errors.Is(err, settle.ErrPending):
+		return verdict{reason: reasonPending, message: p.describe(err)}
+	case err == nil && len(drift) > 0:
+		return verdict{reason: reasonDrifted, message: strings.Join(drift, "\n"), warning: true}
+	case err == nil:
+		return verdict{reason: reasonReconciled, message: "the resources are as the spec has them"}
+	}
+	v := verdict{reason: reasonFailed, message: p.describe(err) + p.advice(err), retry: settle.Retryable(err), warning: true}
+	for _, reason := range reasons {
+		if reason.matches(err) {
+			v.reason = reason.name
+			break
+		}
+	}
+	if stuck, ok := errors.AsType[*settle.NotConvergingError](err); ok {
+		v.retry, v.notBefore = false, stuck.NotBefore
+	}
+	return v
+}
+
+// describe leaves out the object's own key, which its reader knows.
+func (p *Pass[T]) describe(text any) string {
+	return strings.ReplaceAll(fmt.Sprint(text), p.key+"/", "")
+}
+
+// advice tells a person the way on, where there is a command for it.
+func (p *Pass[T]) advice(err error) string {
+	if unconfirmed, ok := errors.AsType[*settle.UnconfirmedCreateError](err); ok {
+		return fmt.Sprintf(". If it does not exist: %s. If it does: %s",
+			p.annotateCommand(AnnotationResolve, unconfirmed.Intent+"=absent"),
+			p.annotateCommand(AnnotationResolve, unconfirmed.Intent+"=created:ID"))
+	}
+	if lost, ok := errors.AsType[*LostRecordError](err); ok {
+		keys := make([]string, len(lost.Resources))
+		for i, r := range lost.Resources {
+			keys[i] = r.Key
+		}
+		return ". Restore them, or to go on as if they had never been made: " + p.annotateCommand(AnnotationForget, strings.Join(keys, ","))
+	}
+	if has[*ForeignRecordError](err) {
+		return ". If they should be this object's: " + p.annotateCommand(AnnotationTakeOver, string(p.uid))
+	}
+	return ""
+}
+
+// drift describes each change that an observing pass would have made.
+func (p *Pass[T]) drift() (plans []string) {
+	for _, outcome := range p.outcomes {
+		if p.spec.ObserveOnly && !outcome.Plan.UpToDate() {
+			plans = append(plans, p.describe(outcome.Plan))
+		}
+	}
+	return plans
+}
