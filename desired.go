@@ -86,7 +86,12 @@ func (d *desired) shape(s *schema.Resource) (*engine.Config, error) {
 			filled, _ = tree.Fill(filled, map[string]any{"timeouts": block})
 		}
 	}
-	config := &engine.Config{Parameters: filled.(map[string]any), Ignore: s.Addressable(added)}
+	config := &engine.Config{Parameters: filled.(map[string]any)}
+	for _, path := range added {
+		if path, err := s.Ignorable(path); err == nil { // otherwise decoding will say what is wrong
+			config.Ignore = tree.Union(config.Ignore, []tree.Path{path})
+		}
+	}
 	for _, text := range d.IgnoreChanges {
 		if text == "*" {
 			config.IgnoreAll = true
@@ -106,9 +111,9 @@ func ignorable(s *schema.Resource, text string) (tree.Path, error) {
 	if err != nil {
 		return nil, err
 	}
-	resolved, err := s.Resolve(path)
-	if err == nil && len(resolved) < len(path) {
-		err = tree.Errorf(path[:len(resolved)], "it is a set, so it can be ignored only as a whole")
+	whole, err := s.Ignorable(path)
+	if err == nil && len(whole) < len(path) {
+		err = tree.Errorf(whole, "it can be ignored only as a whole: ignore_changes cannot single out a part of a set, or a member of a dynamic value whose name needs quotes")
 	}
 	return path, err
 }

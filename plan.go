@@ -150,7 +150,7 @@ func (d *differ) compare(at tree.Path, before, after any) {
 	beforeList, wasList := before.([]any)
 	afterList, isList := after.([]any)
 	switch {
-	case wasMap && isMap:
+	case wasMap && isMap && (len(at) == 0 || !hasLoneNull(beforeMap, afterMap) && !hasLoneNull(afterMap, beforeMap)):
 		keys := slices.Concat(tree.Keys(beforeMap), tree.Keys(afterMap))
 		slices.Sort(keys)
 		for _, key := range slices.Compact(keys) {
@@ -166,6 +166,17 @@ func (d *differ) compare(at tree.Path, before, after any) {
 			ForcesReplacement: slices.ContainsFunc(d.forcing, func(p tree.Path) bool { return at.Within(p) || p.Within(at) }),
 		})
 	}
+}
+
+// hasLoneNull reports whether a has a null under a key that b lacks: a
+// difference that shows only in the maps as a whole.
+func hasLoneNull(a, b map[string]any) bool {
+	for key, v := range a {
+		if _, shared := b[key]; v == nil && !shared {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *differ) isSet(at tree.Path) bool {

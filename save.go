@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/settle/settle/internal/mirror"
-	"github.com/settle/settle/internal/schema"
 	"github.com/settle/settle/internal/tfstate"
 	"github.com/settle/settle/internal/tree"
 )
@@ -92,7 +91,10 @@ func (r *run) draft(edit func(*record)) (next *record, stored *Record, err error
 	stored = &Record{State: r.stored.State, Version: was.version}
 	if summary, err := r.summary(); err == nil && !w.recordOnly {
 		meta.Sensitive, meta.Export = tree.Union(meta.Sensitive, summary.marks), summary.export
-		state.Current = r.marked(state.Current, summary.marks)
+		if was.state.Current != nil { // a CLI's marks are about to be written over
+			meta.Sensitive = tree.Union(meta.Sensitive, r.masks().unexplained(was.state.Current))
+		}
+		state.Current = r.schema.Marked(state.Current, summary.marks)
 		if stored.Export, err = r.export(); err != nil {
 			return nil, nil, err
 		}
@@ -115,26 +117,6 @@ func (r *run) draft(edit func(*record)) (next *record, stored *Record, err error
 func differs(a, b tfstate.State) bool {
 	return a.Lineage != b.Lineage || !slices.Equal(a.Objects(), b.Objects()) ||
 		!a.IsEmpty() && (a.Name != b.Name || a.Provider != b.Provider)
-}
-
-// marked lists in obj the paths that a CLI would, given the exported
-// configuration. With any others, it would plan to update the object.
-func (r *run) marked(obj *tfstate.Object, marks []tree.Path) *tfstate.Object {
-	var attributes any
-	if obj == nil || obj.SchemaVersion != r.schema.Version || tree.Unmarshal(obj.Attributes, &attributes) != nil {
-		return obj
-	}
-	paths := r.schema.Addressable(slices.Concat(r.schema.Paths(attributes, schema.IsSensitive), marks))
-	if obj.Sensitive != nil && slices.EqualFunc(paths, tree.Union(obj.SensitivePaths()), tree.Path.Equal) {
-		return obj
-	}
-	return obj.With(func(o *tfstate.Object) {
-		o.Sensitive = make([][]tfstate.Step, len(paths))
-		for i, path := range paths {
-			resolved, _ := r.schema.Resolve(path) // it is addressable
-			o.Sensitive[i] = tfstate.EncodePath(resolved)
-		}
-	})
 }
 
 // annotate saves a change to the resource that its object does not show: a new

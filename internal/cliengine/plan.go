@@ -22,7 +22,7 @@ func convertPlan(shown *tfjson.Plan) (*engine.Plan, error) {
 	change := shown.ResourceChanges[0].Change
 	plan := &engine.Plan{Before: change.Before, After: withUnknowns(change.After, change.AfterUnknown)}
 	switch actions := change.Actions; {
-	case actions.NoOp(), actions.Update() && reflect.DeepEqual(plan.Before, plan.After):
+	case actions.NoOp(), actions.Update() && reflect.DeepEqual(plan.Before, plan.After): // only marks differ
 		return none, nil
 	case actions.Create():
 		plan.Action = engine.Create

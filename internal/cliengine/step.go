@@ -55,7 +55,8 @@ func (e *Engine) newStep(resource *tfconfig.Resource, prior *tfstate.Object) (_ 
 
 	state := tfstate.State{Serial: 1, Lineage: "scratch", Type: e.Type, Name: name, Provider: e.Provider.Address}
 	if prior != nil {
-		state.Current = prior.With(func(o *tfstate.Object) { o.Deposed, o.Sensitive = "", nil })
+		// With the marks that it expects, a quiet plan has no changes to be shown.
+		state.Current = e.Schema.Marked(prior.With(func(o *tfstate.Object) { o.Deposed, o.Sensitive = "", nil }), nil)
 	}
 	module := tfconfig.Build(e.Provider, resource, false)
 	encodedState, stateErr := state.Encode()

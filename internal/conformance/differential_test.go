@@ -67,7 +67,7 @@ type tally struct {
 	outcomes       map[string]int
 }
 
-func (t *tally) add(outcomes []string, exported bool) {
+func (t *tally) add(outcomes []string, exports int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.outcomes == nil {
@@ -77,9 +77,7 @@ func (t *tally) add(outcomes []string, exported bool) {
 		t.steps++
 		t.outcomes[outcome]++
 	}
-	if exported {
-		t.exports++
-	}
+	t.exports += exports
 }
 
 // history is the life of one resource, kept by two engines in records of their own.
@@ -111,7 +109,7 @@ func newHistory(t *testing.T, s subject, cli string, source rand.Source) *histor
 }
 
 func (h *history) run(total *tally) {
-	exported := false
+	exports := 0
 	for n := range stepsPerHistory {
 		switch luck := h.g.IntN(100); {
 		case len(h.native.instances()) == 0:
@@ -129,12 +127,12 @@ func (h *history) run(total *tally) {
 		default:
 			h.change()
 		}
-		if !exported && n >= stepsPerHistory/2 && h.isSettled() {
+		if (*exhaustive || exports == 0 && n >= stepsPerHistory/2) && h.isSettled() {
 			h.native.plansClean(h.cli.engine, h.resource)
-			exported = true
+			exports++
 		}
 	}
-	total.add(h.outcomes, exported)
+	total.add(h.outcomes, exports)
 }
 
 // isSettled reports whether the last step left an object that needs nothing more.
@@ -197,8 +195,8 @@ func (h *history) change() {
 	if g.chance(5) {
 		r.Replace = settle.ReplaceRefuse
 	}
-	if g.chance(25) {
-		r.Parameters = g.mark(h.parameters)
+	for g.chance(40) {
+		r.Parameters = g.mark(r.Parameters)
 	}
 	if h.choices == nil {
 		h.ignoreSome(&r, was)
@@ -268,6 +266,9 @@ func (h *history) compare(what string, step func(*site) (settle.Outcome, error))
 	require.Equal(t, h.comparablePlan(want.Plan), h.comparablePlan(got.Plan), what)
 	require.Equal(t, h.comparableState(h.cli), h.comparableState(h.native), what)
 	require.Equal(t, wantWorld, h.snapshot(), what)
+	if gotErr == nil && got.Plan.Action == settle.ActionUpdate {
+		require.NotEmpty(t, got.Plan.Changes, what)
+	}
 	h.outcomes = append(h.outcomes, classify(got, gotErr))
 	if gotErr != nil {
 		t.Logf("step %d, on both engines: %v", len(h.outcomes)-1, gotErr)

@@ -151,12 +151,12 @@ func (g generator) valueOrNull(ty cty.Type, depth, percent int) any {
 // paths returns every path in parameters that IgnoreChanges could take.
 func paths(o *schema.Object, parameters object) (all []tree.Path) {
 	tree.Walk(parameters, func(at tree.Path, _ any) bool {
-		if len(at) > 0 && at[0].Key != "name" {
-			all = append(all, at)
+		if path, err := o.Ignorable(at); err == nil && len(path) > 0 && path[0].Key != "name" {
+			all = append(all, path)
 		}
 		return true
 	})
-	return o.Addressable(all)
+	return tree.Union(all)
 }
 
 // mark returns parameters with one part of them, at any depth, marked sensitive.

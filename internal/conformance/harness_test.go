@@ -3,6 +3,8 @@ package conformance
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"path/filepath"
 	"sync"
@@ -40,6 +42,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	log.SetOutput(io.Discard) // where a linked SDK v2 provider writes
 	var err error
 	if mirrorDir, err = os.MkdirTemp("", "mirror"); err != nil {
 		panic(err)

@@ -99,7 +99,7 @@ func damageThing(h *history) {
 	decoy := settle.Resource{Key: "decoy", Type: h.kind, Parameters: h.g.body(h.schema, 70)}
 	outcome, err := h.native.store.Reconcile(t.Context(), decoy, h.native.setup)
 	if err != nil {
-		require.ErrorIs(t, err, settle.ErrInvalid)
+		require.ErrorContains(t, err, "Null value") // SDK v2 takes none in a list
 		return
 	}
 	other, err := cloud.Get(outcome.Attributes.ID())

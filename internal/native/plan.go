@@ -71,7 +71,8 @@ func (e *Engine) propose(prior, config cty.Value) (encodedConfig, encodedPropose
 	if encodedConfig, err = e.encode(config); err != nil {
 		return nil, nil, err
 	}
-	encodedProposed, err = e.encode(proposed(e.Schema.Object, prior, e.Schema.NullWhere(config, schema.IsWriteOnly)))
+	// Write-only values stay in, as with the CLIs: SDK v2 takes its diff from this.
+	encodedProposed, err = e.encode(proposed(e.Schema.Object, prior, config))
 	return encodedConfig, encodedProposed, err
 }
 

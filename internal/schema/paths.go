@@ -88,6 +88,19 @@ func (o *Object) Resolve(path tree.Path) (cty.Path, error) {
 	return resolved, nil
 }
 
+// Ignorable returns as much of path as ignore_changes can single out. Besides a
+// set, that stops at a member of a dynamic value whose name needs quotes: the
+// CLIs take it for the key of a map, and ignore all of its parent or nothing.
+func (o *Object) Ignorable(path tree.Path) (tree.Path, error) {
+	resolved, err := o.Resolve(path)
+	for i, step := range resolved {
+		if name, ok := step.(cty.GetAttrStep); ok && !tree.IsName(name.Name) {
+			return path[:i], nil
+		}
+	}
+	return path[:len(resolved)], err
+}
+
 // Addressable cuts each of paths where it enters a set, and drops those that
 // lead nowhere.
 func (o *Object) Addressable(paths []tree.Path) []tree.Path {

@@ -63,6 +63,9 @@ func (f *Field) shapeBlocks(at tree.Path, v any, hidden bool) (_ any, err error)
 		if !ok {
 			return nil, tree.Errorf(at, "these blocks have labels: give an object of them, keyed by label")
 		}
+		if len(labelled) == 0 {
+			return nil, nil // the CLIs refuse an empty object
+		}
 		out := make(map[string]any, len(labelled))
 		for _, label := range tree.Keys(labelled) {
 			if out[label], err = f.Object.shapeBody(at.Key(label), labelled[label], hidden); err != nil {

@@ -29,6 +29,7 @@ func sdkResource(fields sdkFields, identity string) *schema.Resource {
 	}
 	return &schema.Resource{
 		Schema:        fields,
+		UseJSONNumber: true, // otherwise every load of a state rounds its integers past 2^53
 		CreateContext: adapt(o.create), ReadContext: adapt(o.read), UpdateContext: adapt(o.update), DeleteContext: adapt(o.delete),
 		Identity: &schema.ResourceIdentity{SchemaFunc: func() sdkFields {
 			return sdkFields{identity: {Type: schema.TypeString, RequiredForImport: true}}

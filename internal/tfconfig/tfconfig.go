@@ -137,7 +137,7 @@ func (b *builder) expression(at tree.Path, o *schema.Object, v any, from int) an
 	inner, secret := tree.Open(v)
 	fields := o.Along(at[from:])
 	switch {
-	case inner == nil:
+	case inner == nil && !secret: // the state lists a marked null too
 		return nil
 	case slices.ContainsFunc(fields, schema.IsWriteOnly):
 		return b.variable(at, v, "ephemeral")
