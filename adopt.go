@@ -149,6 +149,7 @@ func (r *run) saveAdopted(obj *tfstate.Object) error {
 	r.log().Info("adopting resource")
 	return r.save(func(next *record) {
 		next.state.Current, next.meta.Intent, next.meta.Rotation = obj, nil, r.w.desired.Rotation
+		next.meta.Sensitive = tree.Union(next.meta.Sensitive, r.masks().unexplained(obj))
 	})
 }
 

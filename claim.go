@@ -59,7 +59,8 @@ func checkKey(key string) error {
 
 // claim starts an operation on key. One that only looks gets a slot of its own,
 // so that it neither waits for others nor leaves anything for them.
-func (s *WorkspaceStore) claim(ctx context.Context, key string, kind OperationType, preview bool) (*claim, error) {
+func (s *WorkspaceStore) claim(ctx context.Context, key string, kind OperationType, pending bool) (*claim, error) {
+	preview := kind == OpPreview || kind == OpRead || kind == OpValidate
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -75,7 +76,7 @@ func (s *WorkspaceStore) claim(ctx context.Context, key string, kind OperationTy
 		held = &slot{key: key}
 		s.slots[key] = held
 	case held.running != nil:
-		return nil, fmt.Errorf("%w: %s has been running since %s", ErrBusy, held.running.kind, held.running.start.Format(time.RFC3339))
+		return nil, held.busy(pending)
 	}
 	c := &claim{
 		store: s, slot: held, preview: preview, timeouts: s.timeouts,
@@ -85,6 +86,24 @@ func (s *WorkspaceStore) claim(ctx context.Context, key string, kind OperationTy
 	held.running, s.claims[c] = c.op, struct{}{}
 	s.running.Add(1)
 	return c, nil
+}
+
+// busy says why the slot cannot be claimed. With pending set, a change that is
+// under way is no fault.
+func (s *slot) busy(pending bool) error {
+	switch {
+	case s == nil || s.running == nil:
+		return nil
+	case pending && s.running == s.last:
+		return ErrPending
+	}
+	return fmt.Errorf("%w: %s has been running since %s", ErrBusy, s.running.kind, s.running.start.Format(time.RFC3339))
+}
+
+func (s *WorkspaceStore) busy(key string, pending bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slots[key].busy(pending)
 }
 
 // follow cancels the operation when ctx ends, until stop is called.

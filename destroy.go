@@ -20,9 +20,13 @@ func (s *WorkspaceStore) Destroy(ctx context.Context, key string, setup Setup, o
 }
 
 func (s *WorkspaceStore) destroy(ctx context.Context, key string, options workspaceOptions, setupFor func(providerRef) (Setup, error)) (Outcome, error) {
+	// A create that has yet to save its intent shows in no record.
+	busy := s.busy(key, options.async != nil)
 	rec, err := s.peek(ctx, key)
 	if err == nil && rec.meta.Inventory != nil {
 		err = badRecord("it is that of a group: use DestroyGroup")
+	} else if err == nil {
+		err = busy
 	}
 	if err != nil || !rec.isLive() {
 		return noOutcome(key, ""), newError(OpDestroy, key, "", err)
@@ -117,11 +121,18 @@ func (s *WorkspaceStore) Orphan(ctx context.Context, key string) error {
 		stored, err := c.fetch()
 		if meta, _ := decodeMetadata(stored.Metadata); meta.Inventory != nil { // a damaged record goes too
 			for _, m := range meta.Inventory.Members {
-				err = errors.Join(err, s.Orphan(ctx, memberKey(key, m.Key)))
+				err = errors.Join(err, s.orphanMember(ctx, key, memberKey(key, m.Key)))
 			}
 		}
 		return stored, err
 	})
+}
+
+func (s *WorkspaceStore) orphanMember(ctx context.Context, group, key string) error {
+	if rec, err := s.peek(ctx, key); err == nil && rec.isOutside(group) {
+		return nil
+	}
+	return s.Orphan(ctx, key)
 }
 
 func (s *WorkspaceStore) remove(ctx context.Context, key string, check func(*claim) (Record, error)) (err error) {

@@ -68,7 +68,7 @@ func (s *WorkspaceStore) pass(ctx context.Context, kind OperationType, key strin
 	if err := checkKey(key); err != nil {
 		return nil, newError(kind, "", "", err)
 	}
-	c, err := s.claim(ctx, key, kind, kind == OpPreview)
+	c, err := s.claim(ctx, key, kind, false)
 	if err != nil {
 		return nil, newError(kind, key, "", err)
 	}
@@ -235,7 +235,7 @@ func (g *Group) Orphan(ctx context.Context, key string) error {
 			if g.find(key) != nil {
 				err = invalid(fmt.Errorf("%q is both ensured and orphaned", key))
 			} else {
-				err = g.delist(key, func(key string) error { return g.store.Orphan(ctx, key) })
+				err = g.delist(key, func(key string) error { return g.store.orphanMember(ctx, g.key, key) })
 			}
 		})
 		return err

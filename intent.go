@@ -140,8 +140,11 @@ func (r *run) recover() error {
 // orphanedIntent returns the open intent, if there is one and its writer is
 // certain to have stopped.
 func (r *run) orphanedIntent() (*intent, error) {
-	if r.slot.record.meta.Intent == nil || r.preview {
-		return r.slot.record.meta.Intent, nil
+	if r.slot.record.meta.Intent == nil {
+		return nil, nil
+	}
+	if err := r.store.busy(r.slot.key, false); r.preview && err != nil {
+		return nil, err
 	}
 	if err := r.lock(); err != nil {
 		return nil, err

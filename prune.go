@@ -56,8 +56,7 @@ func (g *Group) prune(m member) error {
 		return newError(OpDestroy, key, "", err)
 	case !rec.exists() && m.Recorded:
 		return newError(OpDestroy, key, "", errMemberLost)
-	case rec.exists() && rec.meta.Format != 0 && rec.meta.Group != g.key:
-		// It was someone else's all along, which is why it was never ensured.
+	case rec.isOutside(g.key):
 		return g.delist(m.Key, func(string) error { return nil })
 	case !rec.isLive():
 	case g.claim.preview:

@@ -26,7 +26,7 @@ func (s *WorkspaceStore) Reconcile(ctx context.Context, resource Resource, setup
 }
 
 // Preview says what Reconcile would do, and does none of it: it reads and plans,
-// but takes no lock and writes nothing. Its error is the one that Reconcile would
+// but writes nothing. Its error is the one that Reconcile would
 // have met before any change, such as a [*ReplacementError]. The outcome has the
 // attributes as they are now.
 func (s *WorkspaceStore) Preview(ctx context.Context, resource Resource, setup Setup, opts ...WorkspaceOption) (Outcome, error) {

@@ -80,6 +80,10 @@ func (r *record) isLive() bool {
 	return !r.state.IsEmpty() || r.meta.Intent != nil || r.meta.Inventory != nil && len(r.meta.Inventory.Members) > 0
 }
 
+// isOutside reports whether r is someone else's, though it has the key that a
+// member of group would have.
+func (r *record) isOutside(group string) bool { return r.meta.Format != 0 && r.meta.Group != group }
+
 func badRecord(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrBadRecord, fmt.Errorf(format, args...))
 }

@@ -46,9 +46,8 @@ type run struct {
 	callback CallbackFn
 }
 
-func (w *Workspace) begin(ctx context.Context, kind OperationType) (*run, error) {
-	private := kind == OpPreview || kind == OpRead || kind == OpValidate
-	c, err := w.store.claim(ctx, w.desired.Key, kind, private)
+func (w *Workspace) begin(ctx context.Context, kind OperationType, pending bool) (*run, error) {
+	c, err := w.store.claim(ctx, w.desired.Key, kind, pending)
 	if err != nil {
 		return nil, w.fail(kind, err)
 	}
@@ -133,7 +132,7 @@ func (r *run) call(callback CallbackFn, result error) {
 
 // inline runs an operation that changes no object on the caller's goroutine.
 func (w *Workspace) inline(ctx context.Context, kind OperationType, f func(*run) error) (*run, error) {
-	r, err := w.begin(ctx, kind)
+	r, err := w.begin(ctx, kind, false)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +145,7 @@ type decision func(*run) (work func() error, err error)
 
 // background runs a whole operation on a goroutine of its own.
 func (w *Workspace) background(ctx context.Context, kind OperationType, decide decision, callback CallbackFn) (*Operation, error) {
-	r, err := w.begin(ctx, kind)
+	r, err := w.begin(ctx, kind, false)
 	if err != nil {
 		return nil, err
 	}
@@ -181,11 +180,8 @@ func (r *run) publish(f func()) (running bool) {
 // work gets its own, so that the caller can leave while a reply is awaited.
 func (w *Workspace) foreground(ctx context.Context, kind OperationType, decide decision) (Outcome, error) {
 	async := w.options.async
-	r, err := w.begin(ctx, kind)
+	r, err := w.begin(ctx, kind, async != nil)
 	if err != nil {
-		if async != nil && errors.Is(err, ErrBusy) && w.LastOperation().IsRunning() {
-			err = w.fail(kind, ErrPending)
-		}
 		return noOutcome(w.desired.Key, w.desired.Type), err
 	}
 	stop := r.follow(ctx)

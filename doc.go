@@ -1,0 +1,53 @@
+// Package settle keeps real infrastructure at its desired state from inside your
+// own controller, through any Terraform or OpenTofu provider.
+//
+//	store, err := settle.NewWorkspaceStore(settle.Dir("state"), settle.WithMirror("plugins"))
+//	if err != nil {
+//		return err
+//	}
+//	defer store.Close()
+//
+//	random := settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/random", Version: "3.9.0"}}
+//	password := settle.Resource{Key: "db", Type: "random_password", Parameters: map[string]any{"length": 24}}
+//
+//	outcome, err := store.Reconcile(ctx, password, random)
+//
+// # One resource
+//
+// A [Resource] says what should exist, and a [Setup] says which provider makes it
+// and with what credentials. [WorkspaceStore.Reconcile] reads the object, plans,
+// and changes it if need be. Call it as often as you like: a check that finds
+// nothing to do is two calls to a provider that is already running, and writes
+// nothing. [WorkspaceStore.Workspace] offers the same steps one by one, and
+// [WorkspaceStore.Preview] takes none of them.
+//
+// # Several resources
+//
+// [WorkspaceStore.Converge] runs a function that ensures resources in order, and
+// feeds the [Attributes] of one to the next. A [Value] remembers whether it is
+// sensitive. Whatever the function no longer ensures is destroyed.
+//
+// # What is stored
+//
+// Each key has one record in a [Storage]: an ordinary state file, and a little
+// metadata. In a [Dir], a person can run terraform or tofu on it.
+//
+// Before every create, update and delete, an intent is saved. After a crash the
+// next reconcile finishes the work, or returns an [*UnconfirmedCreateError] where
+// only a person can know whether an object was made. It never creates one twice,
+// and replaces none unless its [ReplacePolicy] allows it.
+//
+// # Engines and processes
+//
+// The native [Engine] speaks the plugin protocol itself. The CLI engine does the
+// same work through terraform or tofu, on the same records. On both, a
+// [ProviderScheduler] shares provider processes and recycles them.
+//
+// # Errors
+//
+// An operation fails with an [*Error] that names the resource and wraps the
+// cause. [Retryable] says whether to try again.
+//
+// Package settletest has a provider for unit tests, package managed wires all of
+// this into controller-runtime, and package loop keeps whole modules applied.
+package settle

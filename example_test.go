@@ -1,0 +1,93 @@
+package settle_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+
+	"github.com/spf13/afero"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/settletest"
+)
+
+// This needs the random provider in a mirror under ./plugins, such as the one
+// that "terraform init" leaves in .terraform/providers.
+func Example() {
+	store, err := settle.NewWorkspaceStore(settle.Dir("state"), settle.WithMirror("plugins"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+
+	random := settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/random", Version: "3.9.0"}}
+	password := settle.Resource{Key: "db", Type: "random_password", Parameters: map[string]any{"length": 24}}
+
+	outcome, err := store.Reconcile(context.Background(), password, random)
+	fmt.Println(outcome.Action, outcome.Attributes.Get("result"), err) // create (sensitive) <nil>
+}
+
+func ExampleWorkspaceStore_Converge() {
+	ctx := context.Background()
+	cloud := settletest.NewProvider(
+		settletest.Type{Name: "cloud_password", Computed: []string{"result"}, Sensitive: []string{"result"}},
+		settletest.Type{Name: "cloud_user", Arguments: []string{"name", "password"}, IDFrom: "name"},
+	).Setup()
+	store, err := settle.NewWorkspaceStore(settle.DirFs(afero.NewMemMapFs(), "state"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+
+	for _, names := range [][]string{{"ada", "lin"}, {"ada"}} {
+		outcomes, err := store.Converge(ctx, "acme", func(g *settle.Group) error {
+			password, err := g.Ensure(ctx, settle.Resource{Key: "password", Type: "cloud_password"}, cloud)
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				parameters := map[string]any{"name": name, "password": password.Get("result")}
+				if _, err := g.Ensure(ctx, settle.Resource{Key: name, Type: "cloud_user", Parameters: parameters}, cloud); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		for _, o := range outcomes {
+			fmt.Println(o.Action, o.Plan.Key, o.Attributes)
+		}
+	}
+	// Output:
+	// create acme/password {"id":"cloud_password-1","result":"(sensitive)"}
+	// create acme/ada {"id":"ada","name":"ada","password":"(sensitive)"}
+	// create acme/lin {"id":"lin","name":"lin","password":"(sensitive)"}
+	// none acme/password {"id":"cloud_password-1","result":"(sensitive)"}
+	// none acme/ada {"id":"ada","name":"ada","password":"(sensitive)"}
+	// delete acme/lin {"id":"lin","name":"lin","password":"(sensitive)"}
+}
+
+func ExampleResolution() {
+	ctx := context.Background()
+	cloud := settletest.NewProvider(settletest.Type{Name: "cloud_disk"})
+	store, err := settle.NewWorkspaceStore(settle.DirFs(afero.NewMemMapFs(), "state"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+	disk := settle.Resource{Key: "data", Type: "cloud_disk"}
+
+	cloud.FailNext(settletest.Create, settletest.ErrLostReply)
+	_, err = store.Reconcile(ctx, disk, cloud.Setup())
+
+	if unconfirmed, ok := errors.AsType[*settle.UnconfirmedCreateError](err); ok {
+		// A person looks in the cloud's console, and finds the disk.
+		found := settle.Resolution{Intent: unconfirmed.Intent, Created: true, ID: cloud.IDs("cloud_disk")[0]}
+		outcome, err := store.Reconcile(ctx, disk, cloud.Setup(), settle.WithResolution(found))
+		fmt.Println(outcome.Action, outcome.Attributes.ID(), err)
+	}
+	// Output: import cloud_disk-1 <nil>
+}
