@@ -81,7 +81,11 @@ func fulfils(at tree.Path, planned, actual cty.Value) error {
 		}
 	case planned.LengthInt() == actual.LengthInt():
 		for key, elem := range planned.Elements() {
-			if err := fulfils(below(at, key), elem, element(actual, key)); err != nil {
+			got, found := tree.Lookup(actual, below(nil, key))
+			if !found {
+				return tree.Errorf(below(at, key), "not the value that was planned, but none")
+			}
+			if err := fulfils(below(at, key), elem, got); err != nil {
 				return err
 			}
 		}

@@ -50,6 +50,9 @@ func (e *Engine) Read(ctx context.Context, obj *tfstate.Object) (*tfstate.Object
 
 // keep turns a reply into an object to store, and into the memo's object.
 func (e *Engine) keep(state cty.Value, reply plugin.Reply) (_ *tfstate.Object, err error) {
+	if !state.IsKnown() {
+		return nil, errors.New("the provider returned an unknown in place of the object")
+	}
 	if !state.IsWhollyKnown() {
 		state = cty.UnknownAsNull(state)
 	}

@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
@@ -13,7 +14,8 @@ import (
 // Shape checks the names in a tree of parameters, and returns it in the shape
 // that attributes have, so that one path means the same in both: a list or set
 // of blocks is a list, a single block is a map, and comments are gone. A mark
-// on a block moves to its attributes, since only they can be variables.
+// on a block moves to its attributes, since only they can be variables. So does
+// one on an element of a nested attribute: the framework rejects a variable there.
 func (o *Object) Shape(parameters any) (map[string]any, error) {
 	if parameters == nil {
 		return map[string]any{}, nil
@@ -41,10 +43,9 @@ func (o *Object) shapeBody(at tree.Path, v any, hidden bool) (map[string]any, er
 				out[name] = v
 			}
 		case hidden || secret:
-			out[name] = tree.Hide(v)
+			out[name], err = f.shapeAttribute(at.Key(name), tree.Hide(v))
 		default:
-			out[name] = v
-			err = f.checkMembers(at.Key(name), v)
+			out[name], err = f.shapeAttribute(at.Key(name), v)
 		}
 		errs = append(errs, err)
 	}
@@ -92,23 +93,37 @@ func (f *Field) shapeBlocks(at tree.Path, v any, hidden bool) (_ any, err error)
 	return out, nil
 }
 
-// checkMembers refuses a misspelt member of a nested attribute. The CLIs drop
+// shapeAttribute refuses a misspelt member of a nested attribute. The CLIs drop
 // one without a word, and the setting is silently lost.
-func (f *Field) checkMembers(at tree.Path, v any) error {
+func (f *Field) shapeAttribute(at tree.Path, v any) (any, error) {
 	if f.Object == nil {
-		return nil
+		return v, nil
+	}
+	if inner, secret := tree.Open(v); secret {
+		_, err := f.shapeAttribute(at, inner)
+		if inside, ok := errors.AsType[*tree.Error](err); ok { // its keys are part of the secret
+			return v, tree.Errorf(at, "within it, %s", inside.Reason)
+		}
+		return v, err
 	}
 	var errs []error
-	f.eachObject(at, v, func(at tree.Path, obj map[string]any) {
-		for _, name := range tree.Keys(obj) {
-			if member := f.Object.Field(name); member != nil {
-				errs = append(errs, member.checkMembers(at.Key(name), obj[name]))
-			} else {
-				errs = append(errs, tree.Errorf(at.Key(name), "no such attribute%s", Suggest(name, f.Object.names())))
-			}
+	shaped := tree.Rewrite(v, func(inner tree.Path, v any) (any, bool) {
+		if len(inner) == 0 && !f.IsSingular() {
+			return v, false
 		}
+		if opened, _ := tree.Open(v); !isObject(opened) {
+			return v, true // Decode says what is wrong
+		}
+		obj, err := f.Object.shapeBody(slices.Concat(at, inner), v, false)
+		errs = append(errs, err)
+		return obj, true
 	})
-	return errors.Join(errs...)
+	return shaped, errors.Join(errs...)
+}
+
+func isObject(v any) bool {
+	_, ok := v.(map[string]any)
+	return ok
 }
 
 // eachObject visits the objects in v, a tree shaped like f. It does not look
