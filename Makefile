@@ -56,6 +56,12 @@ bench-loop: testbed
 	go test ./loop -run '^$$' -bench QuietPass -benchtime 40x
 	go test ./loop -run '^$$' -bench Fleet -benchtime 2x -timeout 1h
 
+# "make conformance" runs the engines' suite in every combination of CLI,
+# scheduler and provider, of which "make test" takes a sample.
+.PHONY: conformance
+conformance: testbed
+	go test ./internal/conformance -skip GeneratedHistories -count=1 -timeout 1h -exhaustive
+
 # "make differential" puts 1,000 generated steps to the native engine and to the
 # CLIs, and compares them. SEED=2 generates others.
 .PHONY: differential
