@@ -9,9 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/settle/settle/internal/filelock"
 )
 
 const lockPoll = 20 * time.Millisecond
@@ -21,33 +22,24 @@ const lockPoll = 20 * time.Millisecond
 //
 // It has two parts, because a CLI that outlives its runner needs time to save
 // its state. Only the runner holds owner. The CLI inherits cli.
-type lock struct {
-	owner *flock.Flock
-	cli   *os.File
-}
+type lock struct{ owner, cli *filelock.Lock }
 
 func acquire(ctx context.Context, home string, grace time.Duration) (*lock, error) {
 	if err := claim(home); err != nil {
 		return nil, err
 	}
-	owner := flock.New(filepath.Join(home, ownerLockFile))
-	locked, err := owner.TryLock()
-	if err != nil {
-		return nil, fmt.Errorf("lock %s: %w", home, err)
-	}
-	if !locked {
+	owner, err := filelock.Try(filepath.Join(home, ownerLockFile))
+	if errors.Is(err, filelock.ErrHeld) || errors.Is(err, fs.ErrNotExist) { // a destroy removes the file
 		return nil, ErrBusy
 	}
-	// A destroy removes the file, and a lock on a removed file excludes nobody.
-	held, _ := owner.Stat()
-	if current, err := os.Stat(owner.Path()); err != nil || !os.SameFile(held, current) {
-		return nil, errors.Join(ErrBusy, owner.Unlock())
-	}
-	file, err := awaitCLI(ctx, filepath.Join(home, cliLockFile), grace)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("wait for an earlier CLI: %w", err), owner.Unlock())
+		return nil, err
 	}
-	return &lock{owner: owner, cli: file}, nil
+	inherited, err := awaitCLI(ctx, filepath.Join(home, cliLockFile), grace)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("wait for an earlier CLI: %w", err), owner.Close())
+	}
+	return &lock{owner: owner, cli: inherited}, nil
 }
 
 // claim creates home, and refuses a directory that is someone else's: a destroy
@@ -69,19 +61,11 @@ func claim(home string) error {
 // Whatever that CLI left running has inherited the lock too, and may never end.
 // So when the CLI itself is gone, or has had its grace, the file is replaced.
 // The backend's own lock still keeps out a CLI that is alive.
-func awaitCLI(ctx context.Context, path string, grace time.Duration) (*os.File, error) {
+func awaitCLI(ctx context.Context, path string, grace time.Duration) (*filelock.Lock, error) {
 	deadline := time.Now().Add(grace)
 	for {
-		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		locked, err := tryLock(file)
-		if locked {
-			return file, nil
-		}
-		if err := errors.Join(err, file.Close()); err != nil {
-			return nil, err
+		if held, err := filelock.Try(path); !errors.Is(err, filelock.ErrHeld) {
+			return held, err
 		}
 		text, _ := os.ReadFile(path)
 		if pid, _ := strconv.Atoi(string(text)); pid > 0 && !alive(pid) || time.Now().After(deadline) {
@@ -98,11 +82,17 @@ func awaitCLI(ctx context.Context, path string, grace time.Duration) (*os.File, 
 	}
 }
 
+func alive(pid int) bool {
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = process.Release() }()
+	return !errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+}
+
 // started notes which process is the CLI. Without that, the next runner only
 // waits longer.
-func (l *lock) started(pid int) { _, _ = l.cli.WriteAt(fmt.Appendf(nil, "%010d", pid), 0) }
+func (l *lock) started(pid int) { _, _ = l.cli.File().WriteAt(fmt.Appendf(nil, "%010d", pid), 0) }
 
-func (l *lock) release() {
-	unlock(l.cli)
-	_, _ = l.cli.Close(), l.owner.Unlock()
-}
+func (l *lock) release() { _, _ = l.cli.Close(), l.owner.Close() }
