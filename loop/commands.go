@@ -59,7 +59,7 @@ func (p *pass) findCLI(ctx context.Context) error {
 	}
 	p.cli = cli.CLI{
 		Binary:    binary,
-		Executor:  proc.Executor{Grace: p.settings.grace, Inherit: []*os.File{p.lock.cli}, Started: p.lock.started},
+		Executor:  proc.Executor{Grace: p.settings.grace, Inherit: []*os.File{p.lock.cli.File()}, Started: p.lock.started},
 		Scratch:   p.path("."),
 		OnEvent:   p.onEvent,
 		OnProcess: p.shared.metrics.process,
@@ -215,6 +215,9 @@ func (p *pass) explain(err error) error {
 func (p *pass) redact(text string) string {
 	var secrets redact.Set
 	secrets.AddSecrets(p.snapshot.Secrets...)
+	for _, name := range p.snapshot.Sensitive {
+		secrets.AddSecrets(p.cli.Env["TF_VAR_"+name])
+	}
 	for name, value := range p.cli.Env {
 		// An error about a file is of no use without its name.
 		if len(value) >= shortEnv && !strings.HasSuffix(name, "_FILE") && !strings.HasSuffix(name, "_DIR") && name != "HOME" {

@@ -118,6 +118,18 @@ resource "terraform_data" "c" { input = file(var.world) }`
 	})
 }
 
+func TestApprovalDoesNotCarryOverToAnotherEnvironment(t *testing.T) {
+	eachSite(t, func(_ *testing.T, s *site) {
+		s.write("src/app/main.tf", one)
+		in := func(account string) *loop.Runner {
+			return s.runner(loop.Configuration{Env: map[string]string{"ACCOUNT": account}}, loop.WithApprovalRequired(true))
+		}
+		production := in("production")
+		production.Approve(s.expectBlocked(loop.ApprovalGate, in("staging").Reconcile).Digest)
+		s.expectBlocked(loop.ApprovalGate, production.Reconcile)
+	})
+}
+
 func TestPolicyAndModeHoldBackEvenWhatIsApprovedOrWithdrawn(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", one)

@@ -101,6 +101,9 @@ func (p *pass) reconcile(ctx context.Context) (Outcome, error) {
 	p.record.Root = taken.Root
 	p.result.Warnings = taken.Warnings
 	p.use(taken, p.inputs.env)
+	if err := p.checkWorkspace(); err != nil {
+		return Failed, err
+	}
 	if err := p.adopt(); err != nil {
 		return Failed, err
 	}

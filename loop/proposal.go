@@ -59,8 +59,9 @@ func (p *pass) propose(ctx context.Context, destroy bool) (*proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A plan does not show all of the code behind a value that is not yet known.
-	p.result.Digest = snapshot.Hash(p.name, digest, p.snapshot.Digest())
+	// A plan does not show all of the code behind a value that is not yet known,
+	// nor the environment, which may say what account it is applied to.
+	p.result.Digest = snapshot.Hash(p.name, digest, p.identity())
 	p.result.Changes = changesOf(plan)
 	p.record.noteDrift(drift, p.result.Changes, time.Now())
 

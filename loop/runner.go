@@ -90,8 +90,8 @@ func (r *Runner) Destroy(ctx context.Context) (Result, error) {
 }
 
 // Approve approves the plan whose [Result] had this digest, for one apply. If
-// the next plan is any other, because the module, its variables or the resources
-// have changed, the approval is void. It is not stored.
+// the next plan is any other, because the [Configuration], its files or the
+// resources have changed, the approval is void. It is not stored.
 func (r *Runner) Approve(digest string) { r.approvals.add(digest) }
 
 // run does one pass's work under the lock, and records how it ended.

@@ -242,6 +242,7 @@ func TestSecretsReachNoResultLogOrRecord(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		const module = `
 variable "password" { sensitive = true }
+variable "pin" { sensitive = true }
 output "password" {
   value     = var.password
   sensitive = true
@@ -250,7 +251,7 @@ output "password" {
 		var seen strings.Builder
 		log := funcr.New(func(_, line string) { seen.WriteString(line) }, funcr.Options{Verbosity: 9})
 		runner := s.runner(loop.Configuration{Variables: map[string]any{"password": "hunter2"}},
-			loop.WithEnv(map[string]string{"TOKEN": "correct-horse-battery"}), loop.WithLogger(log),
+			loop.WithEnv(map[string]string{"TOKEN": "correct-horse-battery", "TF_VAR_pin": "tr0ub4"}), loop.WithLogger(log),
 			loop.WithProgress(func(p loop.Progress) { fmt.Fprint(&seen, p) }),
 			loop.WithResults(func(r loop.Result) {
 				fmt.Fprintf(&seen, "%v %+v %#v", r, r, r.Outputs)
@@ -263,11 +264,12 @@ output "password" {
 		assert.JSONEq(t, `"hunter2"`, string(s.expect(loop.Applied, runner.Reconcile).Outputs["password"].Value))
 		s.write("src/app/main.tf", module+`
 resource "terraform_data" "a" {
-  provisioner "local-exec" { command = "echo refused ${nonsensitive(var.password)} $TOKEN; exit 1" }
+  provisioner "local-exec" { command = "echo refused ${nonsensitive(var.password)} $TOKEN $TF_VAR_pin; exit 1" }
 }`)
 		assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "refused")
 
 		assert.NotContains(t, seen.String(), "hunter2")
+		assert.NotContains(t, seen.String(), "tr0ub4")
 		assert.NotContains(t, seen.String(), "correct-horse")
 		assert.NotContains(t, s.read("state/app/snapshot.json"), "correct-horse")
 	})

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/settle/settle/internal/snapshot"
 )
@@ -43,6 +44,20 @@ func (p *pass) statePath() string {
 		return path
 	}
 	return p.path(stateFile)
+}
+
+// checkWorkspace refuses to start on a module that was last run by hand in a
+// named workspace. In the default one, all its resources would be created again.
+func (p *pass) checkWorkspace() error {
+	// A cloud block selects its own.
+	if p.record.Retained != "" || p.cli.Env["TF_WORKSPACE"] != "" || p.snapshot.Backend == "cloud" {
+		return nil
+	}
+	text, _ := os.ReadFile(filepath.Join(p.inputs.dir, ".terraform", "environment")) // most have none
+	if selected := strings.TrimSpace(string(text)); selected != "" && selected != "default" {
+		return fmt.Errorf("%s has the workspace %q selected: pass TF_WORKSPACE to say which one to apply", p.inputs.dir, selected)
+	}
+	return nil
 }
 
 // adopt takes over the state that lies beside the module, if the loop has none

@@ -54,6 +54,19 @@ func TestStateBesideTheModuleIsAdoptedOnce(t *testing.T) {
 	})
 }
 
+func TestSelectedWorkspaceIsNotPassedOver(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", one)
+		cmd := exec.CommandContext(t.Context(), s.cli, "workspace", "new", "prod")
+		cmd.Dir, cmd.Env = s.path("src/app"), proc.Environ(map[string]string{"CHECKPOINT_DISABLE": "1"})
+		require.NoError(t, cmd.Run())
+
+		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Reconcile).Err, `the workspace "prod" selected`)
+		chosen := loop.Configuration{Env: map[string]string{"TF_WORKSPACE": "default"}}
+		s.expect(loop.Planned, s.runner(chosen, loop.WithMode(loop.Observe)).Reconcile)
+	})
+}
+
 func TestLocalBackendsPathIsRespected(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		backend := func(path string) string {

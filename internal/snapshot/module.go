@@ -210,6 +210,10 @@ func (t *taker) filesReadBy(dir place, body hcl.Body) (err error) {
 			return nil
 		}
 		name, _ := constant(call.Args[0], paths)
+		if call.Name == "fileset" && len(call.Args) > 1 {
+			pattern, _ := constant(call.Args[1], paths)
+			name += "/" + fixedPart(pattern)
+		}
 		from := t.root
 		if rest, ok := strings.CutPrefix(name, here+"/"); ok {
 			from, name = dir, rest
@@ -222,4 +226,12 @@ func (t *taker) filesReadBy(dir place, body hcl.Body) (err error) {
 		return nil
 	})
 	return err
+}
+
+// fixedPart returns the path that everything which matches a pattern is at or below.
+func fixedPart(pattern string) string {
+	if i := strings.IndexAny(pattern, `*?[{\`); i >= 0 {
+		pattern, _ = path.Split(pattern[:i])
+	}
+	return pattern
 }

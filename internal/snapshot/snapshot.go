@@ -54,6 +54,8 @@ type Snapshot struct {
 	RemoteCalls []string `json:"remoteCalls,omitempty"`
 	// Secrets are the strings in the values of sensitive variables.
 	Secrets []string `json:"secrets,omitempty"`
+	// Sensitive names those variables, which the environment may set too.
+	Sensitive []string `json:"sensitive,omitempty"`
 
 	// Resources is the number of resource blocks and calls to remote modules.
 	Resources int `json:"-"`

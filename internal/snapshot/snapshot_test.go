@@ -51,6 +51,7 @@ module "a" { source = "../a" }
 module "remote" { source = "acme/thing/cloud" }
 locals {
   scripts  = fileset("../scripts", "*")
+  policies = fileset(path.module, "../policies/v*/*.json")
   optional = fileexists("${path.module}/../absent")
   written  = "${path.module}/../unrelated"
 }`,
@@ -63,6 +64,7 @@ locals {
 		"vendor/b/c/main.tf":  `locals { t = templatefile("${path.module}/../../t.tpl", {}) }`,
 		"vendor/t.tpl":        "",
 		"scripts/run.sh":      "",
+		"policies/v1/a.json":  "",
 		"included/extra.yaml": "",
 		"unrelated/main.tf":   "",
 	}.request(t)
@@ -70,7 +72,7 @@ locals {
 
 	assert.Equal(t, []string{
 		"top/a/main.tf", "top/app/data/deep/x", "top/app/main.tf", "top/b/b.tf.json", "top/b/c/main.tf",
-		"top/included/extra.yaml", "top/scripts/run.sh", "top/t.tpl",
+		"top/included/extra.yaml", "top/policies/v1/a.json", "top/scripts/run.sh", "top/t.tpl",
 	}, slices.Sorted(maps.Keys(take(t, r).Files)))
 }
 

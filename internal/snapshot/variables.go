@@ -28,6 +28,9 @@ func (t *taker) declare(block *hcl.Block) {
 			secret = secret || err != nil || !v.RawEquals(cty.False)
 		}
 	}
+	if secret && !t.variables[name] {
+		t.Sensitive = append(t.Sensitive, name)
+	}
 	t.variables[name] = secret
 	if expr := attribute(block.Body, "default"); secret && expr != nil {
 		v, _ := expr.Value(nil)
