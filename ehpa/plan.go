@@ -88,13 +88,14 @@ func lastFloor(e *EffectiveHorizontalPodAutoscaler, hpa *autoscalingv2.Horizonta
 
 // DirectReplicas says when the workload, now at current replicas, must be scaled
 // directly because its HPA cannot do it: to pin it under Preview, and to take it
-// to zero and back under Auto.
+// to zero and back under Auto. Nothing is taken to zero while a window is
+// invalid, since that one may be open.
 func DirectReplicas(e *EffectiveHorizontalPodAutoscaler, d Decision, current int32) (replicas int32, needed bool) {
 	replicas = current
 	switch {
 	case e.Spec.ScaleStrategy == ScaleStrategyPreview:
 		replicas = ptr.Deref(e.Spec.SpecificReplicas, current)
-	case e.Spec.minReplicas() == 0 && (d.Floor == 0 || current == 0):
+	case e.Spec.minReplicas() == 0 && (current == 0 || d.Floor == 0 && d.InvalidWindows == nil):
 		replicas = d.Floor
 	}
 	return replicas, replicas != current

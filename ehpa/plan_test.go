@@ -104,6 +104,16 @@ func TestFloorIsTheHighestDemandWithinTheBounds(t *testing.T) {
 	}
 }
 
+func TestATypoInANewAutoscalerScalesNothingToZero(t *testing.T) {
+	e := autoscaler(window("day", 8, 18, 6))
+	e.Spec.MinReplicas, e.Spec.Metrics, e.Spec.Crons[0].TimeZone = new(int32(0)), nil, "Europe/Prag"
+	d := plan(t, e, ehpa.Observed{})
+	require.Error(t, d.InvalidWindows)
+
+	_, needed := ehpa.DirectReplicas(e, d, 6)
+	assert.False(t, needed)
+}
+
 func TestAbuttingWindowsLeaveNoDip(t *testing.T) {
 	e := autoscaler(window("morning", 8, 12, 7), window("afternoon", 12, 18, 7))
 	for _, at := range []time.Time{noon.Add(-time.Nanosecond), noon} {

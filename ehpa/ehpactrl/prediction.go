@@ -24,8 +24,7 @@ import (
 
 const (
 	forecastEvery = 5 * time.Minute
-	// retryQueryAfter is well inside the five minutes for which an HPA, by
-	// default, holds back a scale-down. One failed query thus costs no pods.
+	// retryQueryAfter is short, since the floor lacks the forecast until then.
 	retryQueryAfter = time.Minute
 	queryTimeout    = 2 * time.Minute // for the whole history of one metric
 )
