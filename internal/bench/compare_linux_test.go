@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/internal/testbed"
 )
 
 // The ways of doing an operation, as -ways and the report name them.
@@ -54,10 +53,8 @@ func (s subject) contender(tb testing.TB, way string, fx fixture) contender {
 		return newStore(tb, s.kind, linkTwin(tb), tb.TempDir())
 	case wayBaseline, wayBaselineShared:
 		return newBaseline(tb, s.kind, fx, way == wayBaselineShared)
-	case wayCLI:
-		fx.setup.Scheduler = settle.NewNoOpProviderScheduler()
 	}
-	return newStore(tb, s.kind, fx, tb.TempDir(), settle.WithEngine(settle.EngineCLI), settle.WithCLIPath(testbed.Tool(tb, *cliName)))
+	return newCLIStore(tb, s.kind, fx, way == wayCLIShared)
 }
 
 // comparison is the costs of one resource type, by way.

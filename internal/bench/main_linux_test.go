@@ -18,11 +18,12 @@ var results = report{compared: map[string]comparison{}}
 
 func TestMain(m *testing.M) {
 	results.loadBefore = loadAverage()
-	if m.Run() != 0 || len(results.targets()) == 0 && len(results.compared) == 0 {
+	failed := m.Run() != 0
+	if flag.Lookup("test.bench").Value.String() == "" {
 		return
 	}
 	fmt.Print("\n", results.markdown())
-	if *page != "" {
+	if *page != "" && !failed {
 		if err := results.write(*page); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)

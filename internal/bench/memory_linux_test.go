@@ -42,18 +42,10 @@ func (m *meter) largestChild() (bytes int) {
 	return bytes
 }
 
-// idleHeap returns the heap that a store keeps for each workspace. They are all
-// copies of one record, which spares the server an object for each.
+// idleHeap returns the heap that a store keeps for each workspace.
 func (m *meter) idleHeap(kind string, fx fixture, workspaces int) int {
-	const original = "idle"
-	parameters := fx.parameters
-	fx.parameters = func(string) map[string]any { return parameters(original) }
 	s := newStore(m, kind, fx, m.TempDir())
-	require.NoError(m, s.create(original))
-	require.NoError(m, s.check(original))
-	for i := range workspaces {
-		require.NoError(m, os.CopyFS(s.storage.Path(key(i)), os.DirFS(s.storage.Path(original))))
-	}
+	s.clone(workspaces)
 	before := m.footprint()
 	s.sweep(workspaces)
 	return m.footprint().since(before).heap / workspaces

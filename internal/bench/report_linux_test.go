@@ -20,6 +20,7 @@ type report struct {
 	fleet            *fleetResult
 	soak, linkedSoak *soakResult
 	busy             *busyResult
+	commands         map[string]map[string]time.Duration // by way, then by command
 }
 
 // figure prints three significant digits, and never an exponent.
@@ -68,7 +69,7 @@ func (r *report) markdown() string {
 		table("Targets", []string{"Measure", "Target", "Measured", "Result"}, judged) +
 		r.costs("A quiet check", func(c comparison) map[string]cost { return c.check }) +
 		r.costs("A create", func(c comparison) map[string]cost { return c.create }) +
-		r.shares() + r.throughput() + r.million()
+		r.shares() + r.profile() + r.throughput() + r.million()
 }
 
 func (r *report) costs(title string, of func(comparison) map[string]cost) string {
@@ -105,6 +106,20 @@ func (r *report) shares() string {
 	}
 	header := []string{"Type", "Checks", "Floor: provider", "Floor: caller", "Native: provider", "Native: caller"}
 	return table("Where a check's CPU time goes, in milliseconds", header, rows)
+}
+
+func (r *report) profile() string {
+	header, rows := []string{"Way", "plan", "show", "apply"}, [][]string{}
+	for _, way := range ways {
+		if spent := r.commands[way]; spent != nil {
+			cells := []string{way}
+			for _, command := range header[1:] {
+				cells = append(cells, figure(milliseconds(spent[command])))
+			}
+			rows = append(rows, cells)
+		}
+	}
+	return table("The CLI engine's create of `random_string`: CPU by command, in milliseconds", header, rows)
 }
 
 func (r *report) throughput() string {
@@ -148,7 +163,8 @@ func loadAverage() string {
 // write replaces the measured part of the page at path, and its chart.
 func (r *report) write(path string) error {
 	const begin, end = "<!-- make bench-docs writes from here -->\n", "<!-- to here -->\n"
-	if len(r.compared) < len(subjects) || *waysPattern != "" || r.fleet == nil || r.soak == nil || r.linkedSoak == nil || r.busy == nil {
+	if len(r.compared) < len(subjects) || *waysPattern != "" || r.commands == nil ||
+		r.fleet == nil || r.soak == nil || r.linkedSoak == nil || r.busy == nil {
 		return errors.New("the page is written only by a run of every benchmark")
 	}
 	text, err := os.ReadFile(path)

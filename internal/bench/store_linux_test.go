@@ -3,13 +3,20 @@ package bench
 import (
 	"context"
 	"fmt"
+	"os"
+	"strconv"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/testbed"
 )
+
+const workers = 8
 
 // store is a WorkspaceStore on the disk, used as a controller would use it.
 type store struct {
@@ -26,6 +33,14 @@ func newStore(tb testing.TB, kind string, fx fixture, root string, opts ...settl
 	require.NoError(tb, err)
 	tb.Cleanup(func() { require.NoError(tb, s.Close()) })
 	return &store{TB: tb, WorkspaceStore: s, fixture: fx, kind: kind, root: root, storage: storage}
+}
+
+func newCLIStore(tb testing.TB, kind string, fx fixture, shared bool, opts ...settle.WorkspaceStoreOption) *store {
+	if !shared {
+		fx.setup.Scheduler = settle.NewNoOpProviderScheduler()
+	}
+	opts = append(opts, settle.WithEngine(settle.EngineCLI), settle.WithCLIPath(testbed.Tool(tb, *cliName)))
+	return newStore(tb, kind, fx, tb.TempDir(), opts...)
 }
 
 func (s *store) reconcile(name string, want settle.Action) error {
@@ -47,6 +62,40 @@ func (s *store) checks(name string, ops int) row {
 
 func (s *store) creates(name func(int) string, ops int) row {
 	return row{ops: ops, do: func(i int) error { return s.create(name(i)) }}
+}
+
+func key(i int) string { return "r" + strconv.Itoa(i) }
+
+// each runs n operations as a controller's workers would.
+func (s *store) each(n int, do func(i int) error) {
+	var group errgroup.Group
+	for worker := range workers {
+		group.Go(func() (err error) {
+			for i := worker; i < n && err == nil; i += workers {
+				err = do(i)
+			}
+			return err
+		})
+	}
+	require.NoError(s, group.Wait())
+}
+
+// clone creates one object, and gives every key a copy of its record, which the
+// store has yet to load. That is much quicker than an object for each.
+func (s *store) clone(workspaces int) {
+	const original = "original"
+	parameters := s.parameters
+	s.parameters = func(string) map[string]any { return parameters(original) }
+	require.NoError(s, s.create(original))
+	require.NoError(s, s.check(original))
+	for i := range workspaces {
+		require.NoError(s, os.CopyFS(s.storage.Path(key(i)), os.DirFS(s.storage.Path(original))))
+	}
+	unix.Sync() // or the kernel would write them out during a measurement
+}
+
+func (s *store) sweep(workspaces int) {
+	s.each(workspaces, func(i int) error { return s.check(key(i)) })
 }
 
 // countingStorage counts the saves that have succeeded.

@@ -44,10 +44,10 @@ const (
 )
 
 var subjects = []subject{
-	{kind: randomString, checks: 3 * defaultTTL, creates: 300, commands: 10, start: startRandom},
-	{kind: twinString, checks: 3 * defaultTTL, creates: 300, start: startTwin},
-	{kind: "tls_self_signed_cert", checks: 2 * defaultTTL, creates: 100, commands: 5, start: startTLS},
-	{kind: "postgresql_role", checks: 400, creates: 40, commands: 5, start: startPostgres},
+	{kind: randomString, checks: 2 * defaultTTL, creates: 200, commands: 8, start: startRandom},
+	{kind: twinString, checks: 2 * defaultTTL, creates: 200, start: startTwin},
+	{kind: "tls_self_signed_cert", checks: defaultTTL, creates: 100, commands: 4, start: startTLS},
+	{kind: "postgresql_role", checks: 400, creates: 30, commands: 4, start: startPostgres},
 	{kind: "kubernetes_deployment_v1", checks: 200, creates: 20, commands: 3, start: startKubernetes},
 }
 
@@ -62,21 +62,24 @@ func mirrored(tb testing.TB, name string, configuration map[string]any) settle.S
 	}
 }
 
-func stringParameters(string) map[string]any { return map[string]any{"length": 24} }
-
 func startRandom(tb testing.TB) fixture {
-	return fixture{mirrored(tb, "random", nil), stringParameters}
+	return fixture{mirrored(tb, "random", nil), func(string) map[string]any { return map[string]any{"length": 24} }}
+}
+
+// twinParameters have a map, which the framework sends in another order each time.
+func twinParameters(name string) map[string]any {
+	return map[string]any{"length": 24, "keepers": map[string]any{"name": name, "team": "shop", "tier": "web"}}
 }
 
 func startTwin(tb testing.TB) fixture {
 	path := filepath.Join(tb.TempDir(), "twin")
 	out, err := exec.Command("go", "build", "-o", path, "./twin/serve").CombinedOutput()
 	require.NoError(tb, err, "%s", out)
-	return fixture{settle.Setup{Requirement: settle.ProviderRequirement{Source: twin.Source}, Path: path}, stringParameters}
+	return fixture{settle.Setup{Requirement: settle.ProviderRequirement{Source: twin.Source}, Path: path}, twinParameters}
 }
 
 func linkTwin(testing.TB) fixture {
-	return fixture{settle.Setup{Requirement: settle.ProviderRequirement{Source: twin.Source}, ProtoV5: twin.New}, stringParameters}
+	return fixture{settle.Setup{Requirement: settle.ProviderRequirement{Source: twin.Source}, ProtoV5: twin.New}, twinParameters}
 }
 
 func startTLS(tb testing.TB) fixture {

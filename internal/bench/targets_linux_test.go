@@ -34,6 +34,8 @@ func fasterBy(factor float64) bound {
 	return bound{fmt.Sprintf("%g× faster", factor), func(r float64) bool { return r >= factor }}
 }
 
+func quotient(a, b time.Duration) float64 { return float64(a) / float64(b) }
+
 type targets []target
 
 // ratio judges a against b, in wall and in CPU time, if both were measured.
@@ -41,7 +43,7 @@ func (ts *targets) ratio(measure string, a, b cost, goal bound) {
 	if a.ops == 0 || b.ops == 0 {
 		return
 	}
-	wall, cpu := a.wall.Seconds()/b.wall.Seconds(), a.cpu.Seconds()/b.cpu.Seconds()
+	wall, cpu := quotient(a.wall, b.wall), quotient(a.cpu, b.cpu)
 	measured := fmt.Sprintf("%s× wall, %s× CPU", figure(wall), figure(cpu))
 	ts.add(measure, goal.text, measured, goal.admits(wall) && goal.admits(cpu))
 }
@@ -61,14 +63,17 @@ func (r *report) targets() (ts targets) {
 	ts.ratio("Create against the baseline, `random_string`", random.create[wayBaseline], random.create[wayNative], fasterBy(30))
 	r.cliTargets(&ts)
 
+	idle := func(which string, heap int) {
+		ts.add("Heap per idle workspace, "+which, "at most 16 KiB", size(heap), heap <= 16*kib)
+	}
 	for _, s := range subjects {
 		if heap := r.compared[s.kind].idleHeap; heap != 0 {
-			ts.add("Heap per idle workspace, `"+s.kind+"`", "at most 16 KiB", size(heap), heap <= 16*kib)
+			idle("`"+s.kind+"`", heap)
 		}
 	}
 	if f := r.fleet; f != nil {
-		heap := f.idle.heap / largeFleet
-		ts.add("Heap per idle workspace, 10,000 created and checked", "at most 16 KiB", size(heap), heap <= 16*kib)
+		idle("1,000 that the store created", f.createdHeap)
+		idle("10,000 that it loaded", f.loadedHeap)
 		ts.add("Goroutines and open files that those add", "none",
 			fmt.Sprintf("%d and %d", f.idle.goroutines, f.idle.files), f.idle.goroutines <= 0 && f.idle.files <= 0)
 		ts.ratio("Check at 10,000 workspaces against 1,000", f.large, f.small, atMost(1.1))
@@ -86,7 +91,7 @@ func (r *report) targets() (ts targets) {
 		flat("Heap from check 10,000 to 100,000, linked", s)
 	}
 	if b := r.busy; b != nil {
-		ratio := b.busy.median.Seconds() / b.idle.median.Seconds()
+		ratio := quotient(b.busy.median, b.idle.median)
 		ts.add("Median check beside 100 slow applies, against idle", "at most 2×", figure(ratio)+"×", ratio <= 2)
 	}
 	return ts
@@ -100,7 +105,7 @@ func (r *report) cliTargets(ts *targets) {
 		for _, s := range subjects {
 			costs := of(r.compared[s.kind])
 			if a, b := costs[engine], costs[baseline]; a.ops > 0 && b.ops > 0 {
-				if ratio := max(a.wall.Seconds()/b.wall.Seconds(), a.cpu.Seconds()/b.cpu.Seconds()); ratio > highest {
+				if ratio := max(quotient(a.wall, b.wall), quotient(a.cpu, b.cpu)); ratio > highest {
 					highest, kind = ratio, s.kind
 				}
 			}
