@@ -33,7 +33,8 @@ func (e *ChainError) Error() string {
 }
 
 // chain returns the names of the Spaces whose bindings count for s, nearest
-// first, and the last of those Spaces.
+// first, and the last of those Spaces. With a [*ChainError] it still returns the
+// names that it reached.
 func chain(dir Directory, s *Space) (names []string, top *Space, err error) {
 	for {
 		names = append(names, s.Name)
@@ -44,15 +45,15 @@ func chain(dir Directory, s *Space) (names []string, top *Space, err error) {
 		if i := slices.Index(names, parent); i >= 0 {
 			cycle := names[i:]
 			least := slices.Index(cycle, slices.Min(cycle))
-			return nil, nil, &ChainError{ReasonParentCycle, slices.Concat(cycle[least:], cycle[:least+1])}
+			return names, nil, &ChainError{ReasonParentCycle, slices.Concat(cycle[least:], cycle[:least+1])}
 		}
 		switch s, err = dir.Space(parent); {
 		case err != nil:
 			return nil, nil, fmt.Errorf("read Space %s: %w", parent, err)
 		case s == nil:
-			return nil, nil, &ChainError{ReasonParentNotFound, append(names, parent)}
+			return names, nil, &ChainError{ReasonParentNotFound, append(names, parent)}
 		case len(names) == MaxDepth:
-			return nil, nil, &ChainError{ReasonTooDeep, append(names, parent)}
+			return names, nil, &ChainError{ReasonTooDeep, append(names, parent)}
 		}
 	}
 }

@@ -16,32 +16,35 @@ import (
 //
 // If the chain of parents is broken, Resolve returns a [*ChainError] together
 // with the grants to use meanwhile: those in s.Status.Grants whose bindings
-// still exist. So a typo lets nobody in and locks nobody out, and revoking
-// still works. After any other error nothing is known, and nobody's access
-// should change.
+// still exist, and are not overridden on a Space short of the break. So a typo
+// lets nobody in and locks nobody out, and revoking still works. After any other
+// error nothing is known, and nobody's access should change.
 func Resolve(dir Directory, s *Space) ([]Grant, error) {
 	names, _, err := chain(dir, s)
-	if broken, ok := errors.AsType[*ChainError](err); ok {
-		kept, err := stillBound(dir, s.Status.Grants)
-		if err != nil {
-			return nil, err
-		}
-		return kept, broken
+	broken, isBroken := errors.AsType[*ChainError](err)
+	if err != nil && !isBroken {
+		return nil, err
 	}
+	grants, err := boundOn(dir, names)
 	if err != nil {
 		return nil, err
 	}
-	bound, err := boundOn(dir, names)
+	nearest := make(map[string]string, len(grants))
+	for _, g := range slices.Backward(grants) {
+		nearest[g.Username] = g.Space
+	}
+	overridden := func(g Grant) bool {
+		decider, decided := nearest[g.Username]
+		return decided && decider != g.Space
+	}
+	if !isBroken {
+		return sortGrants(slices.DeleteFunc(grants, overridden)), nil
+	}
+	kept, err := stillBound(dir, s.Status.Grants)
 	if err != nil {
 		return nil, err
 	}
-	nearest := make(map[string]string, len(bound))
-	return sortGrants(slices.DeleteFunc(bound, func(g Grant) bool {
-		if _, decided := nearest[g.Username]; !decided {
-			nearest[g.Username] = g.Space
-		}
-		return nearest[g.Username] != g.Space
-	})), nil
+	return slices.DeleteFunc(kept, overridden), broken
 }
 
 // boundOn returns a grant for each live binding on the Spaces, in their order.

@@ -67,20 +67,51 @@ func TestGrantsAndBrokenChainsMatchTheModelInAnyOrder(t *testing.T) {
 }
 
 func TestABrokenChainAddsNoGrantAndStillRevokes(t *testing.T) {
+	var overrides int
 	forSeeds(t, 500, func(r *rand.Rand) {
 		f := newForest(r)
-		s := pick(r, f.spaces...)
-		s.Status.Grants, _ = space.Resolve(f.tree(r), &s)
+		s := &f.spaces[r.IntN(len(f.spaces))]
+		path, reason := f.walk(s.Name, true)
+		if reason != "" {
+			return
+		}
+		s.Status.Grants = f.grants(path)
 		recorded := slices.Clone(s.Status.Grants)
 
-		s.Spec.ParentSpace, s.Spec.DisableInheritance = pick(r, "typo", s.Name), false
-		f.bindings = append(shuffled(r, f.bindings)[:len(f.bindings)*2/3], bind(s.Name, "stranger", "admin"))
-		got, err := space.Resolve(f.tree(r), &s)
+		path = path[:1+r.IntN(len(path))]
+		last := f.find(path[len(path)-1])
+		last.Spec.ParentSpace, last.Spec.DisableInheritance = pick(r, "typo", pick(r, path...)), false
+		f.bindings = append(shuffled(r, f.bindings)[:len(f.bindings)*2/3],
+			bind(s.Name, "stranger", "admin"), bind(pick(r, path...), pick(r, users...), pick(r, roles...)))
+		got, err := space.Resolve(f.tree(r), s)
 
 		require.ErrorAs(t, err, new(*space.ChainError))
-		require.Equal(t, orNil(recorded), orNil(s.Status.Grants))
-		require.Equal(t, orNil(slices.DeleteFunc(recorded, func(g space.Grant) bool { return !f.isBound(g) })), orNil(got))
+		require.Equal(t, recorded, s.Status.Grants)
+		var want []space.Grant
+		for _, g := range recorded {
+			switch {
+			case !f.isBound(g):
+			case slices.ContainsFunc(f.grants(path), func(n space.Grant) bool { return n.Username == g.Username && n.Space != g.Space }):
+				overrides++
+			default:
+				want = append(want, g)
+			}
+		}
+		require.Equal(t, want, orNil(got))
 	})
+	assert.Positive(t, overrides, "no nearer binding overrode a recorded grant")
+}
+
+func TestANearerBindingKeepsAUserOutWhileTheChainIsBroken(t *testing.T) {
+	spaces := []space.Space{newSpace("org", "typo"), newSpace("team", "org"), newSpace("app", "team")}
+	ada, kim := space.Grant{Username: "ada", SpaceRole: "admin", Space: "org"}, space.Grant{Username: "kim", SpaceRole: "admin", Space: "org"}
+	app := &spaces[2]
+	app.Status.Grants = []space.Grant{ada, kim}
+	tree := space.NewTree(spaces, []space.SpaceBinding{bind("org", "ada", "admin"), bind("org", "kim", "admin"), bind("team", "ada", "none")})
+
+	got, err := space.Resolve(tree, app)
+	require.ErrorAs(t, err, new(*space.ChainError))
+	assert.Equal(t, []space.Grant{kim}, got)
 }
 
 var errLookup = errors.New("lookup failed")

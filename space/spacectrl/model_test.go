@@ -96,7 +96,10 @@ func (m *model) resolve(name string, s *modelSpace) (broken string) {
 			return ""
 		}
 	}
-	s.grants = slices.DeleteFunc(s.grants, func(g space.Grant) bool { return !slices.Contains(bound, g) })
+	s.grants = slices.DeleteFunc(s.grants, func(g space.Grant) bool {
+		overridden := slices.ContainsFunc(grants, func(n space.Grant) bool { return n.Username == g.Username && n.Space != g.Space })
+		return overridden || !slices.Contains(bound, g)
+	})
 	return broken
 }
 
