@@ -17,7 +17,9 @@ const GateAnnotation = "rollout.settle.dev/gate"
 // one about to be, if a stage is open.
 //
 // It is called often, from the controller's workers, so it should be quick. An
-// error holds the rollout, and its text is shown in the Ready condition.
+// error holds the rollout, and its text is shown in the Ready condition. A pass
+// can be dropped with its verdict, so keep giving Abort until ro's status has an
+// AbortReason.
 type GateFunc func(ctx context.Context, ro *rollout.RolloutOrchestrator) (rollout.Gate, error)
 
 func (r *reconciler) askGate(ctx context.Context, ro *rollout.RolloutOrchestrator) rollout.Gate {
