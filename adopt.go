@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	tfaddr "github.com/hashicorp/terraform-registry-address"
@@ -70,17 +71,17 @@ func (s *State) Instance(address string) (*Instance, error) {
 // String returns the address, and none of the object's values.
 func (i *Instance) String() string { return i.address }
 
-func (r *run) adoptsFromState() bool { return r.w.desired.From != nil && !r.slot.record.exists() }
+func (r *run) adoptsFromState() bool { return r.w.desired.From != nil && !r.slot.record.meta.Used }
 
 // findExisting returns the object to adopt, if there is one, when none is recorded.
 func (r *run) findExisting() (*tfstate.Object, error) {
-	d, first := r.w.desired, !r.slot.record.exists()
+	d, rec := r.w.desired, r.slot.record
 	switch {
 	case r.adoptsFromState():
 		return r.readFrom(d.From)
-	case first && r.w.options.recorded && d.Adopt == AdoptNever:
+	case !rec.exists() && r.w.options.recorded && d.Adopt == AdoptNever:
 		return nil, errMemberLost
-	case first && d.Adopt == AdoptRequired:
+	case !rec.meta.Used && d.Adopt == AdoptRequired:
 		return r.mustImport(d.locator())
 	case d.locator().isSet():
 		return r.findByLocator()
@@ -94,7 +95,45 @@ func (r *run) findByLocator() (*tfstate.Object, error) {
 	if obj != nil && r.w.desired.Adopt == AdoptNever {
 		return nil, fmt.Errorf("%w with %s, and is not recorded here: set Resource.Adopt to take it over", ErrExists, where)
 	}
+	if obj == nil && r.foresees() {
+		r.vacant = where
+	}
 	return obj, err
+}
+
+// foresees reports whether the resource's ID is the one that a new object will
+// have. The ID of an existing object need not be, if the server assigned it, and
+// its absence after a lost reply would then prove nothing.
+func (r *run) foresees() bool {
+	d, meta := r.w.desired, r.slot.record.meta
+	if d.Adopt == AdoptNever && (!meta.Used || meta.Foreseen) {
+		return true
+	}
+	name := d.ID[strings.LastIndexAny(d.ID, "/:")+1:]
+	return slices.ContainsFunc(tree.Texts(d.parameters, false), func(given string) bool {
+		return given != "" && (given == d.ID || given == name)
+	})
+}
+
+// checkSuccessorsPlace looks, before old is destroyed, at what has the ID that
+// its replacement is to have.
+func (r *run) checkSuccessorsPlace(old *tfstate.Object) error {
+	where := r.w.desired.locator()
+	if !where.isSet() || !r.foresees() {
+		return nil
+	}
+	found, err := r.importObject(where)
+	switch isOld := found.IsSameAs(old); {
+	case err != nil:
+		return err
+	case isOld && r.createsFirst(old):
+		return invalid(fmt.Errorf("the old object and the new one would both have %s, so the new one cannot be created first", where))
+	case found == nil || isOld:
+		r.vacant = where
+	case r.w.desired.Adopt == AdoptNever:
+		return fmt.Errorf("%w with %s, which the replacement needs", ErrExists, where)
+	}
+	return nil
 }
 
 func (r *run) readFrom(from *Instance) (*tfstate.Object, error) {
@@ -119,6 +158,9 @@ func (r *run) readFrom(from *Instance) (*tfstate.Object, error) {
 
 // importObject returns nil if the provider finds nothing there.
 func (r *run) importObject(where locator) (obj *tfstate.Object, err error) {
+	if tree.Find[tree.Secret](r.w.desired.identity) != nil {
+		return nil, invalid(errors.New("an Identity is stored in plain text, so it cannot be sensitive"))
+	}
 	identity, err := where.identity(r.schema)
 	if err != nil {
 		return nil, err
@@ -148,7 +190,12 @@ func (r *run) mustImport(where locator) (*tfstate.Object, error) {
 func (r *run) saveAdopted(obj *tfstate.Object) error {
 	r.log().Info("adopting resource")
 	return r.save(func(next *record) {
-		next.state.Current, next.meta.Intent, next.meta.Rotation = obj, nil, r.w.desired.Rotation
+		if !obj.IsSameAs(next.state.Current) {
+			next.meta.Rotation, next.meta.Foreseen = r.w.desired.Rotation, false
+		}
+		next.hold(obj, true)
+		next.meta.Intent = nil
+		r.keepMarks(next)
 		next.meta.Sensitive = tree.Union(next.meta.Sensitive, r.masks().unexplained(obj))
 	})
 }
@@ -171,10 +218,10 @@ func (r *run) importOver() error {
 	}
 	r.outcome.Attributes = r.attributes(obj)
 	prior := r.current()
-	if prior != nil && r.attributes(prior).ID() != r.outcome.Attributes.ID() {
+	if prior != nil && !prior.IsSameAs(obj) {
 		if prior, err = r.readObject(prior); err != nil {
 			return err
-		} else if prior != nil {
+		} else if prior != nil && !prior.IsSameAs(obj) {
 			return fmt.Errorf("%w: %q is recorded here, and would be forgotten: destroy or orphan it first", ErrExists, r.attributes(prior).ID())
 		}
 	}

@@ -19,39 +19,36 @@ func (r *run) apply(plan *engine.Plan) error {
 			after: func(next *record, obj *tfstate.Object) { next.state.Current = obj },
 		})
 	case plan.Action == engine.Create:
-		return r.create(plan, nil, true) // findExisting has looked
-	// Beside a deposed object, a tainted one is the failed successor, and it is
-	// the deposed one that must outlive the next attempt.
-	case r.w.desired.Replace == ReplaceCreateFirst && (!old.IsTainted() || len(r.slot.record.state.Deposed) == 0):
-		return r.create(plan, old, false)
+		return r.create(plan, nil)
+	case r.createsFirst(old):
+		return r.create(plan, old)
 	default:
 		if err := r.destroyObject(old); err != nil {
 			return err
 		}
-		return r.create(plan, nil, false)
+		return r.create(plan, nil)
 	}
 }
 
+// createsFirst reports whether old outlives the create of its replacement. Beside
+// a deposed object, a tainted one is a failed successor, and it is the deposed
+// one that must outlive the next attempt.
+func (r *run) createsFirst(old *tfstate.Object) bool {
+	return r.w.desired.Replace == ReplaceCreateFirst && (!old.IsTainted() || len(r.slot.record.state.Deposed) == 0)
+}
+
 // create makes a new object. If it takes the place of old, that is deposed.
-func (r *run) create(plan *engine.Plan, old *tfstate.Object, knownAbsent bool) error {
-	s := step{intent: intent{Action: ActionCreate, Rotation: r.w.desired.Rotation}, timeout: r.timeouts.Create, effect: plan.Apply}
-	where := r.w.desired.locator()
-	if where.isSet() && !knownAbsent {
-		// If this fails, the create is only harder to recover.
-		found, err := r.importObject(where)
-		knownAbsent = found == nil && err == nil
-	}
-	if knownAbsent {
-		s.intent.Absent = where
-	}
+func (r *run) create(plan *engine.Plan, old *tfstate.Object) error {
+	open := intent{Action: ActionCreate, Rotation: r.w.desired.Rotation, Absent: r.vacant}
+	s := step{timeout: r.timeouts.Create, effect: plan.Apply}
 	if old != nil {
-		s.intent.Deposed = fmt.Sprintf("%08x", rand.Uint32())
-		s.before = func(state *tfstate.State) {
-			state.Current = nil
-			state.Deposed = append(state.Deposed, old.With(func(o *tfstate.Object) { o.Deposed = s.intent.Deposed }))
+		open.Deposed = fmt.Sprintf("%08x", rand.Uint32())
+		s.before = func(next *record) {
+			next.state.Current, next.meta.DeposedRotation = nil, next.meta.Rotation
+			next.state.Set(open.Deposed, old.With(func(o *tfstate.Object) { o.Deposed = open.Deposed }))
 		}
 	}
-	s.after = s.intent.finishCreate
+	s.intent, s.after = open, func(next *record, obj *tfstate.Object) { open.finishCreate(next, obj, false) }
 	return r.perform(s)
 }
 

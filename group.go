@@ -35,8 +35,7 @@ type Group struct {
 type ensured struct {
 	key       string
 	workspace *Workspace
-	// mayHaveLeftovers means that a replaced object may await the end of the pass.
-	mayHaveLeftovers bool
+	plan      PlanResult
 }
 
 // Converge runs ensure, which calls [Group.Ensure] for each resource that should
@@ -170,8 +169,7 @@ func (g *Group) Ensure(ctx context.Context, resource Resource, setup Setup) (att
 			g.outcomes = append(g.outcomes, outcome)
 			if i := g.indexOf(key); i >= 0 && err == nil {
 				g.members[i].Recorded = true
-				g.find(key).mayHaveLeftovers = outcome.Plan.Leftovers > 0 ||
-					outcome.Plan.Action == ActionReplace && resource.Replace == ReplaceCreateFirst
+				g.find(key).plan = outcome.Plan
 			}
 		})
 		return err

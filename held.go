@@ -105,13 +105,11 @@ func (s *WorkspaceStore) saveLater(slot *slot) {
 }
 
 // saveLast is a closing store's final try.
-func (s *WorkspaceStore) saveLast(slot *slot) error {
+func (s *WorkspaceStore) saveLast(ctx context.Context, slot *slot) error {
 	if slot.held == nil {
 		return nil
 	}
 	defer slot.unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), s.grace)
-	defer cancel()
 	withdrawal := slot.held.withdrawal
 	if _, err := slot.flush(ctx, s.storage); err != nil && !withdrawal {
 		return &Error{Op: OpApply, Key: slot.key, Err: err}

@@ -29,7 +29,7 @@ type step struct {
 	timeout time.Duration
 	effect  engine.Effect
 	// before, if any, is saved with the intent.
-	before func(*tfstate.State)
+	before func(*record)
 	// after is saved with the effect's result, unless that is unconfirmed.
 	after func(next *record, obj *tfstate.Object)
 }
@@ -72,14 +72,15 @@ func (r *run) perform(s step) error {
 
 // declare saves an intent. That is also what fences off a writer whose record is
 // out of date.
-func (r *run) declare(open *intent, before func(*tfstate.State)) error {
+func (r *run) declare(open *intent, before func(*record)) error {
 	if err := errors.Join(context.Cause(r.ctx), r.lock()); err != nil {
 		return err
 	}
 	next, stored, err := r.draft(func(next *record) {
 		if next.meta.Intent = open; before != nil {
-			before(&next.state)
+			before(next)
 		}
+		r.keepMarks(next)
 	})
 	if err != nil {
 		return err
@@ -102,6 +103,11 @@ func (r *run) declare(open *intent, before func(*tfstate.State)) error {
 
 // recover deals with an intent that an earlier operation left open.
 func (r *run) recover() error {
+	if rec := r.slot.record; rec.meta.Format == 0 && rec.state.Current != nil {
+		// A CLI wrote the state. Its object has whatever rotation it is found with.
+		found := *rec
+		found.meta.Rotation, r.slot.record = r.w.desired.Rotation, &found
+	}
 	open, err := r.orphanedIntent()
 	if open == nil || err != nil {
 		return err
@@ -133,7 +139,7 @@ func (r *run) recover() error {
 	r.log().Info("resolved an unconfirmed create", "created", obj != nil)
 	return r.save(func(next *record) {
 		next.meta.Intent = nil
-		open.finishCreate(next, obj)
+		open.finishCreate(next, obj, r.imported)
 	})
 }
 
@@ -169,14 +175,16 @@ func (r *run) orphanedIntent() (*intent, error) {
 
 // finishCreate records what a create made. If that is nothing, the object that
 // it was to replace is the current one again.
-func (in *intent) finishCreate(next *record, obj *tfstate.Object) {
-	state := &next.state
-	if state.Current = obj; obj != nil {
-		next.meta.Rotation = in.Rotation
-		return
-	}
-	if i := slices.IndexFunc(state.Deposed, func(o *tfstate.Object) bool { return o.Deposed == in.Deposed }); i >= 0 {
-		state.Current = state.Deposed[i].With(func(o *tfstate.Object) { o.Deposed = "" })
-		state.Deposed = slices.Delete(state.Deposed, i, i+1)
+func (in *intent) finishCreate(next *record, obj *tfstate.Object, imported bool) {
+	i := slices.IndexFunc(next.state.Deposed, func(o *tfstate.Object) bool { return o.Deposed == in.Deposed })
+	switch {
+	case obj == nil && i >= 0:
+		next.restore(next.state.Deposed[i])
+	case obj == nil:
+	case in.Deposed != "" && i < 0:
+		// obj is the old one: it was restored, and only the state was saved.
+	default:
+		next.hold(obj, imported)
+		next.meta.Rotation, next.meta.Foreseen = in.Rotation, in.Absent.isSet()
 	}
 }

@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 )
@@ -36,6 +37,26 @@ func (g *Group) loadInventory() error {
 		g.members = slices.Clone(rec.meta.Inventory.Members)
 	case rec.exists():
 		return badRecord("it is that of a resource, not of a group")
+	case g.claim.op.kind == OpDestroy:
+		return g.checkNoMembers()
+	}
+	return nil
+}
+
+// checkNoMembers tells a group that never was from one whose record is lost.
+func (g *Group) checkNoMembers() error {
+	ctx, cancel := g.claim.reading()
+	defer cancel()
+	keys, err := g.store.storage.List(ctx, g.key+"/")
+	if err != nil {
+		return fmt.Errorf("list the records: %w", err)
+	}
+	for _, key := range keys {
+		if rec, err := g.store.peek(ctx, key); err != nil {
+			return err
+		} else if rec.meta.Group == g.key && rec.isLive() {
+			return badRecord("it is missing, though its member %q is not: restore it, or converge the group once, or destroy each member", key)
+		}
 	}
 	return nil
 }

@@ -27,6 +27,32 @@ type limiter struct {
 	seats chan struct{} // likewise
 }
 
+// enter waits until the setup's limits let the operation start. A caller who is
+// waiting too is not held up for long: others' changes may take an hour.
+func (r *run) enter() error {
+	ctx, limits := r.ctx, r.w.setup.Limits
+	if limits.Concurrency <= 0 && limits.PerSecond <= 0 {
+		return nil
+	}
+	if !r.detached {
+		patience := r.timeouts.Read
+		if async := r.w.options.async; async != nil {
+			patience = max(async.wait, time.Second)
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	done, err := r.store.limiters.admit(ctx, r.w.handle, limits)
+	switch {
+	case err == nil:
+		r.cleanup = append(r.cleanup, done)
+	case r.ctx.Err() == nil:
+		err = fmt.Errorf("%w: its provider is at its limits", ErrBusy)
+	}
+	return err
+}
+
 // admit waits until an operation may start, and returns what ends it.
 func (ls *limiters) admit(ctx context.Context, handle ProviderHandle, limits Limits) (done func(), err error) {
 	if limits.Concurrency <= 0 && limits.PerSecond <= 0 {

@@ -11,8 +11,9 @@ import (
 // complete ends a pass in which everything succeeded.
 func (g *Group) complete() error {
 	stale := slices.DeleteFunc(slices.Clone(g.members), func(m member) bool { return g.find(m.Key) != nil })
-	// The order of a concurrent pass is chance, and not worth a write.
-	if !g.concurrent {
+	// The order of a concurrent pass is partly chance, which is not worth a
+	// write. A new dependency comes with a change.
+	if !g.concurrent || slices.ContainsFunc(g.outcomes, func(o Outcome) bool { return o.Action != ActionNone }) {
 		g.members = g.members[:0]
 		for _, e := range g.ensured {
 			g.members = append(g.members, member{Key: e.key, Recorded: true})
@@ -28,29 +29,58 @@ func (g *Group) complete() error {
 		}
 	}
 	for _, e := range slices.Backward(g.ensured) {
-		if e.mayHaveLeftovers && !g.claim.preview {
-			if _, err := e.workspace.foreground(g.claim.ctx, OpReconcile, (*run).decideSweep); err != nil {
-				return err
-			}
+		replaced := e.plan.Action == ActionReplace && e.workspace.desired.Replace == ReplaceCreateFirst
+		if g.claim.preview || !replaced && e.plan.Leftovers == 0 {
+			continue
+		}
+		sweep := func(r *run) (func() error, error) { return r.decideSweep(replaced) }
+		if _, err := e.workspace.foreground(g.claim.ctx, OpReconcile, sweep); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// decideSweep finishes a member's create-first replacement.
-func (r *run) decideSweep() (work func() error, _ error) {
+// decideSweep finishes a member's create-first replacement, which the gate has
+// approved already if it was made in this pass.
+func (r *run) decideSweep(approved bool) (work func() error, _ error) {
 	if err := r.open(); err != nil {
 		return nil, err
 	}
 	if err := r.recover(); err != nil || len(r.slot.record.state.Deposed) == 0 || r.current() == nil {
 		return nil, err
 	}
-	return r.destroyLeftovers, nil
+	if approved {
+		return r.destroyLeftovers, nil
+	}
+	return r.decideLeftovers()
+}
+
+// checkUnshared refuses to prune an object that an ensured member has adopted,
+// as happens when a member's key is changed.
+func (g *Group) checkUnshared(stale *record) error {
+	for _, e := range g.ensured {
+		d := e.workspace.desired
+		if d.Type != stale.state.Type || e.workspace.setup.Name != stale.meta.Provider.Setup || d.From == nil && !d.locator().isSet() {
+			continue
+		}
+		rec, err := g.store.peek(g.claim.ctx, d.Key)
+		if err != nil {
+			return err
+		}
+		if rec.state.Current.IsSameAs(stale.state.Current) {
+			return fmt.Errorf("%w, and seems to be that of %q too: call Group.Orphan for the old key if it is, or destroy that key if it is not", ErrExists, e.key)
+		}
+	}
+	return nil
 }
 
 func (g *Group) prune(m member) error {
 	ctx, key := g.claim.ctx, memberKey(g.key, m.Key)
 	rec, err := g.store.peek(ctx, key)
+	if err == nil && !rec.isOutside(g.key) {
+		err = g.checkUnshared(rec)
+	}
 	switch {
 	case err != nil:
 		return newError(OpDestroy, key, "", err)

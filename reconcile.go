@@ -82,7 +82,7 @@ func (r *run) check() (plan *engine.Plan, adopted *tfstate.Object, err error) {
 	if err := r.slot.summary.invalid; err != nil {
 		return nil, nil, err
 	}
-	if err := r.observe(); err != nil {
+	if err := r.observeSurvivor(); err != nil {
 		return nil, nil, err
 	}
 	prior, from := r.current(), r.adoptsFromState()
@@ -100,10 +100,30 @@ func (r *run) check() (plan *engine.Plan, adopted *tfstate.Object, err error) {
 		return nil, nil, &AdoptionError{Address: r.w.desired.From.address, Plan: r.outcome.Plan}
 	case plan.Action == engine.Replace && r.w.desired.Replace == ReplaceRefuse:
 		return nil, nil, &ReplacementError{ID: r.outcome.Attributes.ID(), Plan: r.outcome.Plan}
-	case adopted != nil || r.imported:
+	case plan.Action == engine.Replace:
+		if err := r.checkSuccessorsPlace(prior); err != nil {
+			return nil, nil, err
+		}
+	}
+	if adopted != nil || r.imported {
 		r.outcome.Action = ActionImport
 	}
 	return plan, adopted, nil
+}
+
+// observeSurvivor observes, and falls back on a deposed object if its successor
+// is gone. Left deposed, it could be adopted, and then destroyed as a leftover.
+func (r *run) observeSurvivor() error {
+	for {
+		err := r.observe()
+		deposed := r.slot.record.state.Deposed
+		if err != nil || r.current() != nil || len(deposed) == 0 {
+			return err
+		}
+		if err := r.save(func(next *record) { next.restore(deposed[len(deposed)-1]) }); err != nil {
+			return err
+		}
+	}
 }
 
 // plan plans from prior, and puts the result in the outcome.
@@ -153,8 +173,7 @@ func (r *run) decideApply() (work func() error, _ error) {
 		if err := r.annotate(); err != nil || !sweep || r.outcome.Plan.Leftovers == 0 {
 			return nil, err
 		}
-		r.outcome.Action = ActionReplace
-		return r.destroyLeftovers, nil
+		return r.decideLeftovers()
 	}
 	return func() error {
 		err := r.apply(plan)
@@ -167,6 +186,13 @@ func (r *run) decideApply() (work func() error, _ error) {
 		}
 		return r.checkConvergence()
 	}, nil
+}
+
+// decideLeftovers finishes a replacement that an earlier call began.
+func (r *run) decideLeftovers() (work func() error, _ error) {
+	plan := &r.outcome.Plan
+	r.outcome.Action, plan.Action, plan.Leftovers = ActionReplace, ActionReplace, len(r.slot.record.state.Deposed)
+	return r.destroyLeftovers, r.askGate()
 }
 
 func (r *run) askGate() error {

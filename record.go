@@ -35,6 +35,12 @@ type metadata struct {
 	Sensitive []tree.Path `json:"sensitive,omitempty"`
 	// Rotation is that of the resource when its object was made.
 	Rotation string `json:"rotation,omitempty"`
+	// DeposedRotation is the same for the object that was last deposed.
+	DeposedRotation string `json:"deposedRotation,omitempty"`
+	// Used means that the record holds an object, or once did.
+	Used bool `json:"used,omitempty"`
+	// Foreseen means that the last object's ID was known before it was created.
+	Foreseen bool `json:"foreseen,omitempty"`
 	// Export is a digest of the configuration that was last exported.
 	Export string  `json:"export,omitempty"`
 	Intent *intent `json:"intent,omitempty"`
@@ -84,6 +90,24 @@ func (r *record) isLive() bool {
 // member of group would have.
 func (r *record) isOutside(group string) bool { return r.meta.Format != 0 && r.meta.Group != group }
 
+// restore makes a deposed object the current one again.
+func (r *record) restore(deposed *tfstate.Object) {
+	r.state.Set(deposed.Deposed, nil)
+	r.state.Current = deposed.With(func(o *tfstate.Object) { o.Deposed = "" })
+	r.meta.Rotation = r.meta.DeposedRotation
+}
+
+// hold makes obj the current object. If it turns out to be a deposed one too, it
+// must not be destroyed as that.
+func (r *record) hold(obj *tfstate.Object, imported bool) {
+	r.state.Current, r.meta.Used = obj, true
+	for _, deposed := range r.state.Deposed {
+		if imported && deposed.IsSameAs(obj) {
+			r.state.Set(deposed.Deposed, nil)
+		}
+	}
+}
+
 func badRecord(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrBadRecord, fmt.Errorf(format, args...))
 }
@@ -110,6 +134,7 @@ func decodeRecord(stored Record) (_ *record, err error) {
 	if r.meta.Lineage != "" && r.state.Lineage != r.meta.Lineage {
 		return nil, badRecord("its state has the lineage %q, but %q was recorded", r.state.Lineage, r.meta.Lineage)
 	}
+	r.meta.Used = r.meta.Used || !r.state.IsEmpty()
 	return r, nil
 }
 

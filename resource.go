@@ -43,8 +43,8 @@ type Resource struct {
 	Identity map[string]any
 	// Adopt says what to do if an object already has that ID or identity.
 	Adopt AdoptPolicy
-	// From is an object in an existing state, to be taken over if Key has no
-	// record yet.
+	// From is an object in an existing state, to be taken over if Key has never
+	// held one.
 	From *Instance
 
 	// Timeouts override the store's. They are passed on to the provider too, if

@@ -37,8 +37,13 @@ type run struct {
 	config  func() (*engine.Config, error)
 	cleanup []func()
 
+	// detached means that nobody waits for any part of the operation.
+	detached bool
 	outcome  Outcome
 	imported bool
+	// vacant is where the object of a create will be, if that is known, and is
+	// known to have nothing in it by then.
+	vacant locator
 
 	// The store's lock guards these.
 	async    bool
@@ -149,6 +154,7 @@ func (w *Workspace) background(ctx context.Context, kind OperationType, decide d
 	if err != nil {
 		return nil, err
 	}
+	r.detached = true
 	r.publish(func() { r.async, r.callback = true, callback })
 	go r.finish(func() error {
 		work, err := decide(r)
@@ -240,7 +246,7 @@ func (r *run) attributes(obj *tfstate.Object) Attributes {
 }
 
 func (r *run) masks() masks {
-	m := masks{schema: r.schema, desired: r.w.desired}
+	m := masks{schema: r.schema, desired: r.w.desired, binding: r.w.binding}
 	if summary, err := r.summary(); err == nil {
 		m.paths = summary.marks
 	}

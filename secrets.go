@@ -28,14 +28,17 @@ type masks struct {
 	// paths are those that the caller has marked.
 	paths   []tree.Path
 	desired *desired
+	binding *binding // nil for the provider's own configuration
 }
 
 // apply marks the secrets in attributes: by the schema, by the caller's marks,
-// and wherever the provider has copied a marked or write-only value.
+// and wherever the provider has copied a marked or write-only value, or one of
+// its own secret settings.
 func (m masks) apply(attributes any) any {
 	attributes = tree.HideAt(attributes, m.paths)
 	echoed := tree.SecretTexts(attributes)
 	echoed = append(echoed, tree.SecretTexts(m.parameters(schema.IsWriteOnly))...)
+	echoed = append(echoed, m.binding.secretTexts()...)
 	echoed = slices.DeleteFunc(echoed, func(text string) bool { return len(text) < shortestEcho })
 
 	sensitive := m.schema.Paths(attributes, schema.IsSecret)
@@ -163,13 +166,26 @@ func (b *binding) secrets() *redact.Set {
 func (b *binding) addTo(set *redact.Set) {
 	set.AddSettings(tree.Texts(b.configuration, false)...)
 	set.AddSettings(slices.Collect(maps.Values(b.setup.Env))...)
-	marked := masks{desired: &desired{parameters: b.configuration}}
-	if b.provider != nil {
-		if known := b.provider.schemas.Load(); known != nil {
-			marked.schema = known.Provider
-		}
+	set.AddSecrets(b.secretTexts()...)
+}
+
+// secretTexts returns the settings that the schema or the caller has marked.
+func (b *binding) secretTexts() []string {
+	if b == nil || b.configuration == nil {
+		return nil
 	}
-	set.AddSecrets(tree.SecretTexts(marked.parameters(schema.IsSecret))...)
+	marked := masks{desired: &desired{parameters: b.configuration}}
+	if known := b.provider.schemas.Load(); known != nil {
+		marked.schema = known.Provider
+	}
+	return tree.SecretTexts(marked.parameters(schema.IsSecret))
+}
+
+// keepMarks records the caller's marks, even on what the schema marks too: they
+// are how copies of a value are found once its parameter has gone.
+func (r *run) keepMarks(next *record) {
+	shaped, _ := r.schema.Shape(r.w.desired.parameters) // it returns as much as it can
+	next.meta.Sensitive = tree.Union(next.meta.Sensitive, r.schema.Addressable(tree.Find[tree.Secret](shaped)))
 }
 
 func (s *WorkspaceStore) redactRunning(text string) string {

@@ -68,6 +68,9 @@ type ProviderHandle string
 
 // Limits keep a provider within its API's quota. They count operations: a
 // check, or an apply with the check before it. The zero value sets no limit.
+//
+// A call that has waited out its read timeout, or its wait under [WithAsync],
+// returns [ErrBusy].
 type Limits struct {
 	// Concurrency is how many operations may run at once.
 	Concurrency int

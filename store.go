@@ -83,7 +83,7 @@ func NewWorkspaceStore(storage Storage, opts ...WorkspaceStoreOption) (*Workspac
 func (s *WorkspaceStore) Close() error { return s.Shutdown(context.Background()) }
 
 // Shutdown is Close, but cancels the operations that are still running when ctx
-// ends. It then waits for them, up to the grace period.
+// ends. It then waits for their replies, up to the grace period, and saves those.
 func (s *WorkspaceStore) Shutdown(ctx context.Context) error {
 	s.mu.Lock()
 	s.closed = true
@@ -99,9 +99,11 @@ func (s *WorkspaceStore) Shutdown(ctx context.Context) error {
 	slots := s.slots
 	s.slots = map[string]*slot{}
 	s.mu.Unlock()
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.grace)
+	defer cancel()
 	var errs []error
 	for _, slot := range slots {
-		errs = append(errs, s.saveLast(slot))
+		errs = append(errs, s.saveLast(last, slot))
 	}
 	s.scheduler.Close()
 	for _, p := range s.providers.Values() {

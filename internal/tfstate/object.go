@@ -30,6 +30,33 @@ type Object struct {
 // IsTainted reports whether o exists and is tainted.
 func (o *Object) IsTainted() bool { return o != nil && o.Status == Tainted }
 
+// IsSameAs reports whether o and other, of one type, seem to be one remote
+// object: by their identities, or else their IDs, or else all their attributes.
+func (o *Object) IsSameAs(other *Object) bool {
+	if o == nil || other == nil {
+		return false
+	}
+	if o.Identity != nil && other.Identity != nil && o.IdentityVersion == other.IdentityVersion {
+		return bytes.Equal(o.Identity, other.Identity)
+	}
+	if id := o.id(); id != "" {
+		return id == other.id()
+	}
+	return bytes.Equal(o.Attributes, other.Attributes)
+}
+
+// id returns the JSON of the attribute "id", or "" if that identifies nothing.
+func (o *Object) id() string {
+	var attributes map[string]json.RawMessage
+	_ = json.Unmarshal(o.Attributes, &attributes) // then there is no ID
+	switch id := string(attributes["id"]); id {
+	case "null", `""`, `"none"`: // the last is what every random_password has
+		return ""
+	default:
+		return id
+	}
+}
+
 // With returns an edited copy of o.
 func (o *Object) With(edit func(*Object)) *Object {
 	edited := *o
