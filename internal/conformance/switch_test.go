@@ -1,9 +1,9 @@
 package conformance
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,37 +35,37 @@ func TestAWorkspaceSwitchesEngineWithNothingRecreated(t *testing.T) {
 
 func TestAStateThatACLIWroteByItselfIsAdopted(t *testing.T) {
 	t.Parallel()
+	const module = `resource "random_pet" "theirs" { keepers = { secret = sensitive("hush") } }`
+	pet := settle.Resource{Type: "random_pet", Parameters: object{"keepers": object{"secret": "hush"}}}
 	for name, host := range map[string]string{terraform: "registry.terraform.io", tofu: "registry.opentofu.org"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			setup := settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/random"}}
 			dir := t.TempDir()
-			require.NoError(t, os.WriteFile(filepath.Join(dir, "main.tf"), []byte(`resource "random_pet" "theirs" { length = 3 }`), 0o600))
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "main.tf"), []byte(module), 0o600))
 			require.NoError(t, byHand(t, name, dir, setup.Requirement.Source).Apply(t.Context()))
 			written, err := os.ReadFile(filepath.Join(dir, "terraform.tfstate"))
 			require.NoError(t, err)
 			require.Contains(t, string(written), host)
 
 			adopts := func(t *testing.T, s *site, r settle.Resource, action settle.Action) {
-				id := s.must(action, r).Attributes.ID()
-				assert.Contains(t, string(written), fmt.Sprintf(`"%s"`, id), "it is another pet")
-				assert.NotEmpty(t, id)
+				assert.Contains(t, string(written), strconv.Quote(s.must(action, r).Attributes.ID()), "it is another pet")
+				assert.True(t, s.on(native).quiet(r).Attributes.Get("keepers.secret").IsSensitive(), "the CLI's mark was lost")
 			}
 			for _, engine := range []string{native, terraform, tofu} {
 				t.Run("as the record, on "+engine, func(t *testing.T) {
 					s := newSite(t, engine, setup)
 					require.NoError(t, os.Mkdir(s.storage.Path(key), 0o700))
 					require.NoError(t, os.WriteFile(filepath.Join(s.storage.Path(key), "terraform.tfstate"), written, 0o600))
-					r := settle.Resource{Type: "random_pet", Parameters: object{"length": 3}}
-					adopts(t, s, r, settle.ActionNone)
+					adopts(t, s, pet, settle.ActionNone)
 					if engine == native {
-						s.plansClean(name, r)
+						s.plansClean(name, pet)
 					}
 				})
 				t.Run("through From, on "+engine, func(t *testing.T) {
 					state, err := settle.ParseState(written)
 					require.NoError(t, err)
-					r := settle.Resource{Type: "random_pet", Parameters: object{"length": 3}}
+					r := pet
 					r.From, err = state.Instance("random_pet.theirs")
 					require.NoError(t, err)
 					adopts(t, newSite(t, engine, setup), r, settle.ActionImport)

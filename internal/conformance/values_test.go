@@ -17,7 +17,7 @@ import (
 func (f *fixture) everything() settle.Resource {
 	if f.family == sdk {
 		return f.thing(object{
-			"size": "3", "ratio": 0.25, "enabled": true, "region": "EU", "password": "hush-password", "token_wo": "hush-token",
+			"size": "3", "ratio": 0.25, "enabled": true, "region": "EU", "zone": settle.Sensitive(nil), "password": "hush-password", "token_wo": "hush-token",
 			"tags": object{"cost centre": "${x}", "marked": settle.Sensitive("hush-tag")}, "ports": list{443, 80}, "members": list{"b", "a", "b"},
 			"routes":  list{object{"via": "gateway", "metric": 1}},
 			"network": object{"cidr": "10.0.0.0/8"},
@@ -33,7 +33,7 @@ func (f *fixture) everything() settle.Resource {
 		"owner":    object{"email": "o@example.com", "key": "hush-owner"},
 		"login":    object{"user": "hush-login"},
 		"policy":   object{"mode": "strict"},
-		"backends": list{object{"host": "h", "token": "hush-backend"}, object{"host": "i", "weight": 5}},
+		"backends": list{object{"host": "h", "token": "hush-backend"}, object{"host": "i", "weight": 5}, settle.Sensitive(object{"host": "hush-host"})},
 		"grants":   list{object{"role": "r", "token": "hush-grant"}, object{"role": "w", "scope": "all"}},
 		"disks":    object{"${boot}": object{"size": 1, "key_wo": "hush-disk"}},
 		"rule":     list{object{"port": 1, "secret": "hush-rule", "target": list{object{"host": "h"}}}, object{"port": 2}},
@@ -85,8 +85,9 @@ func TestTheExportedDirectoryPlansCleanOnBothCLIs(t *testing.T) {
 			}
 
 			f.damage("a-1", "note", "later")
-			delete(r.Parameters, "rule")
-			delete(r.Parameters, "limits")
+			for _, name := range []string{"password", "members", "limits", "listener", "grants"} {
+				delete(r.Parameters, name)
+			}
 			r.Replace = settle.ReplaceCreateFirst
 			f.must(settle.ActionUpdate, r)
 			for _, name := range clis {
@@ -151,4 +152,24 @@ func TestIgnoredAndCreateOnlyValuesAreLeftAloneUntilAReplacement(t *testing.T) {
 		assert.Equal(t, "at first", replaced.Get("note").String())
 		assert.Equal(t, "2", replaced.Get("rule[0].port").String())
 	})
+}
+
+func TestANullUnderANewKeyIsAChangeThatThePlanShows(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, native, "linked", framework)
+	f.must(settle.ActionCreate, f.thing(object{"tags": object{}}))
+	plan := f.must(settle.ActionUpdate, f.thing(object{"tags": object{"a": nil}})).Plan
+	assert.Contains(t, plan.Changes, settle.Change{Path: "tags", Before: object{}, After: object{"a": nil}})
+}
+
+func TestWhatTheCLIsCannotIgnoreAloneIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, native, "linked", framework)
+	for path, whole := range map[string]string{"mount[0].mode": "mount", `payload.labels["example.com/team"]`: "payload.labels"} {
+		r := f.thing(nil)
+		r.IgnoreChanges = []string{path}
+		_, err := f.reconcile(r)
+		assert.ErrorIs(t, err, settle.ErrInvalid)
+		assert.ErrorContains(t, err, whole+": it can be ignored only as a whole")
+	}
 }
