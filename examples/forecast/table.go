@@ -59,6 +59,11 @@ func findTable(text string, notes io.Writer) (table, error) {
 				return t, err
 			}
 			t.rows = rows[i:]
+			for _, above := range top[:i] {
+				if len(above.cells) >= 2 && isTime(above.cell(t.timeColumn)) {
+					fmt.Fprintf(notes, "line %d has a time but stands above the headings on line %d, and is left out\n", above.line, t.header.line)
+				}
+			}
 			return t, t.trim(notes)
 		}
 	}
