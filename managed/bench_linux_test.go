@@ -28,7 +28,7 @@ import (
 // a control plane of its own, and then check them all. CPU and memory are the
 // controller's, without the provider's or the control plane's.
 func BenchmarkFleet(b *testing.B) {
-	for _, n := range []int{1000, 10000} {
+	for _, n := range []int{100, 1000, 10000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) { benchmarkFleet(b, n) })
 	}
 }

@@ -48,7 +48,7 @@ func (p *Pass[T]) hasRecorded() bool {
 func (p *Pass[T]) dispose(ctx context.Context, held holdings) (err error) {
 	switch policy := p.spec.DeletionPolicy; {
 	case p.orphans():
-		err = p.r.store.Orphan(p.whilePresent(ctx), p.key)
+		err = p.orphan(p.whilePresent(ctx), held)
 	case policy == DeletionDelete || policy == "":
 		err = p.destroy(ctx, held)
 	default:
@@ -60,8 +60,25 @@ func (p *Pass[T]) dispose(ctx context.Context, held holdings) (err error) {
 	return p.r.storage.Delete(ctx, p.ownerKey(), held.ownerVersion)
 }
 
+func (p *Pass[T]) orphan(ctx context.Context, held holdings) (err error) {
+	keys := []string{p.key}
+	if !held.hasGroup && held.ownerVersion != "" {
+		// Members that outlived their group would pass to the next object of this name.
+		keys, err = p.r.storage.List(ctx, p.key+"/")
+	}
+	for _, key := range keys {
+		err = errors.Join(err, p.r.store.Orphan(ctx, key))
+	}
+	return err
+}
+
 func (p *Pass[T]) destroy(ctx context.Context, held holdings) error {
-	if err := p.checkLoss(ctx, held); err != nil || !held.hasGroup {
+	if err := p.checkLoss(ctx, held); err != nil {
+		return err
+	}
+	if !held.hasGroup {
+		// It takes no credentials to make sure that nothing was made.
+		_, err := p.r.store.DestroyGroup(ctx, p.key, nil, settle.WithGate(p.gate))
 		return err
 	}
 	// The status must stop vouching for records before they go, or a crash would

@@ -2,6 +2,7 @@ package managed
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"github.com/settle/settle"
@@ -26,6 +27,13 @@ func (g *Group) Ensure(ctx context.Context, resource settle.Resource, setup sett
 	defer g.mu.Unlock()
 	g.ensured[resource.Key] = err
 	return attributes, err
+}
+
+// results returns copies, since a stray goroutine may still hold g.
+func (g *Group) results() (ensured map[string]error, details map[string]settle.Value) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return maps.Clone(g.ensured), maps.Clone(g.details)
 }
 
 // Publish sets one connection detail to a string, a number, a bool, or a

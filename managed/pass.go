@@ -115,8 +115,9 @@ func (p *Pass[T]) Converge(ctx context.Context) error {
 			}
 			return p.provideForPruning(ctx, g)
 		}, opts...)
-		p.note(g.ensured, err)
-		p.details, p.converged = g.details, err == nil && len(p.drift()) == 0
+		ensured, details := g.results()
+		p.note(ensured, err)
+		p.details, p.converged = details, err == nil && len(p.drift()) == 0
 		return err
 	})
 }
@@ -124,9 +125,10 @@ func (p *Pass[T]) Converge(ctx context.Context) error {
 // provideForPruning supplies the Kind's setups unless nothing can be due for
 // pruning: a resource that is may have been the last to use its provider.
 func (p *Pass[T]) provideForPruning(ctx context.Context, g *Group) error {
+	ensured, _ := g.results()
 	dropped := func(r ResourceStatus) bool {
-		_, ensured := g.ensured[r.Key]
-		return !ensured
+		_, wanted := ensured[r.Key]
+		return !wanted
 	}
 	if p.holds(ConditionSynced) && !slices.ContainsFunc(p.status.Resources, dropped) {
 		return nil

@@ -30,8 +30,8 @@ type ownership struct {
 
 const ownershipFormat = 1
 
-// ownerKey is no member's, since a member's "#" is escaped.
-func (p *Pass[T]) ownerKey() string { return p.key + "/#owner" }
+// ownerKey is no other object's key, since a name cannot hold "#".
+func (p *Pass[T]) ownerKey() string { return p.key + "#owner" }
 
 func (p *Pass[T]) memberKey(key string) string { return p.key + "/" + url.PathEscape(key) }
 

@@ -72,7 +72,7 @@ func TestAnotherObjectsRecordsAreUsedOnlyWhenTakenOver(t *testing.T) {
 }
 
 func TestLostRecordIsNeverACreateOrASilentLeak(t *testing.T) {
-	for name, lost := range map[string][]string{"member": {"/disk"}, "all": {"/disk", "", "/#owner"}} {
+	for name, lost := range map[string][]string{"member": {"/disk"}, "all": {"/disk", "", "#owner"}} {
 		for _, deleted := range []bool{false, true} {
 			t.Run(name+map[bool]string{true: " deleted"}[deleted], func(t *testing.T) {
 				w := newWorld(t)
@@ -107,6 +107,22 @@ func TestLostRecordIsNeverACreateOrASilentLeak(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestDeletionDoesNotOverlookTheMembersOfALostGroup(t *testing.T) {
+	w := newWorld(t)
+	r := w.stepper()
+	w.create(WidgetSpec{})
+	r.expect("Reconciled")
+	w.lose(w.key())
+	w.delete()
+	w.obey(r.expect("LostRecord"))
+	r.expect("BadRecord")
+
+	w.edit(func(obj *Widget) { obj.Spec.DeletionPolicy = managed.DeletionOrphan })
+	r.step()
+	assert.True(t, w.gone())
+	assert.Empty(t, w.records())
 }
 
 func TestForgetKeepsARecordThatExists(t *testing.T) {
@@ -168,7 +184,7 @@ func TestStatePastTheLimitIsReportedWithItsID(t *testing.T) {
 	}
 	r := w.stepper()
 	w.create(WidgetSpec{})
-	for range 2 {
+	for _, r := range []stepper{r, r, w.stepper()} { // the last finds the record busy
 		message := r.expect("Unsaved")
 		require.Len(t, w.disks(), 1)
 		assert.Contains(t, message, `"`+w.disks()[0]+`"`)
@@ -184,7 +200,7 @@ func TestStatePastTheLimitIsReportedWithItsID(t *testing.T) {
 // moves on, and then carries on as if it still held the Lease.
 
 func TestStaleReplicaCreatesNothingForADeletedObject(t *testing.T) {
-	for _, record := range []string{"/#owner", "", "/disk"} {
+	for _, record := range []string{"#owner", "", "/disk"} {
 		t.Run("before first saving w"+record, func(t *testing.T) {
 			w := newWorld(t)
 			successor := w.stepper()

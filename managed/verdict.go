@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/settle/settle"
 )
 
@@ -16,6 +18,7 @@ const (
 	reasonPaused     = "Paused"
 	reasonDrifted    = "Drifted"
 	reasonFailed     = "Failed"
+	reasonUnsaved    = "Unsaved"
 
 	deletingMessage = "the resources are being destroyed"
 )
@@ -36,7 +39,7 @@ var reasons = []struct {
 	name    string
 	matches func(error) bool
 }{
-	{"Unsaved", is(settle.ErrUnsaved)},
+	{reasonUnsaved, is(settle.ErrUnsaved)},
 	{"Refused", is(settle.ErrRefused)},
 	{"UnconfirmedCreate", has[*settle.UnconfirmedCreateError]},
 	{"ForeignRecord", has[*ForeignRecordError]},
@@ -62,6 +65,7 @@ func has[E error](err error) bool {
 }
 
 func (p *Pass[T]) judge(err error) verdict {
+	last := meta.FindStatusCondition(p.status.Conditions, ConditionSynced)
 	switch drift := p.drift(); {
 	case errors.Is(err, errPaused):
 		return verdict{reason: reasonPaused, message: err.Error()}
@@ -69,6 +73,9 @@ func (p *Pass[T]) judge(err error) verdict {
 		return verdict{reason: reasonDeleting, message: deletingMessage}
 	case errors.Is(err, settle.ErrPending):
 		return verdict{reason: reasonPending, message: p.describe(err)}
+	case errors.Is(err, settle.ErrBusy) && last != nil && last.Reason == reasonUnsaved:
+		// The store is trying that save again, and only the message has the ID.
+		return verdict{reason: last.Reason, message: last.Message, retry: true, warning: true}
 	case err == nil && len(drift) > 0:
 		return verdict{reason: reasonDrifted, message: strings.Join(drift, "\n"), warning: true}
 	case err == nil:

@@ -118,7 +118,7 @@ spec:
                   type: string
                 minItems: 1
                 type: array
-                x-kubernetes-list-type: set
+                x-kubernetes-list-type: atomic
               rotation:
                 description: Rotation has a new password generated whenever it takes
                   a new value.

@@ -14,7 +14,7 @@ RUN micromamba create -y -p /tmp/providers -c conda-forge --no-deps \
     terraform-provider-random=3.9.0 terraform-provider-tls=4.3.0 terraform-provider-postgresql=1.26.0
 
 # There is no shell and no Terraform: the operator talks to the providers itself.
-FROM gcr.io/distroless/base-debian12:nonroot
+FROM gcr.io/distroless/static-debian12:nonroot
 COPY --from=build /operator /operator
 COPY --from=providers /tmp/providers/plugins /plugins
 USER 65532:65532

@@ -59,7 +59,7 @@ type Spec struct {
 	// +kubebuilder:default={CONNECT,CREATE,TEMPORARY}
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:Enum=CONNECT;CREATE;TEMPORARY
-	// +listType=set
+	// +listType=atomic
 	Privileges []string `json:"privileges,omitempty"`
 	// PasswordSecretRef supplies the role's password. By default one is generated.
 	PasswordSecretRef *managed.SecretKeyRef `json:"passwordSecretRef,omitempty"`
