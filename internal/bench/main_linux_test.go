@@ -4,7 +4,12 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 var (
@@ -29,4 +34,31 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 	}
+}
+
+func TestOnlyAWholeRunRewritesThePageAndItKeepsTheProse(t *testing.T) {
+	original, err := os.ReadFile("../../docs/performance.md")
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "page.md")
+	require.NoError(t, os.WriteFile(path, original, 0o600))
+
+	r := report{compared: map[string]comparison{}}
+	for _, s := range subjects {
+		costs := map[string]cost{}
+		for i, way := range ways {
+			costs[way] = cost{ops: 1, wall: time.Millisecond << i, cpu: time.Millisecond << i}
+		}
+		r.compared[s.kind] = comparison{check: costs, create: costs}
+	}
+	require.ErrorContains(t, r.write(path), "every benchmark")
+
+	one := cost{ops: 1, wall: 1, median: 1, cpu: 1}
+	r.fleet, r.busy, r.commands = &fleetResult{}, &busyResult{one, one}, map[string]map[string]time.Duration{}
+	r.soak, r.linkedSoak = &soakResult{perSecond: 1}, &soakResult{perSecond: 1}
+	require.NoError(t, r.write(path))
+	written, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Contains(t, string(written), "| at most 1.15× | 2.00× wall, 2.00× CPU | **missed** |")
+	assert.Contains(t, string(written), "## Method")
+	assert.FileExists(t, filepath.Join(filepath.Dir(path), "page.svg"))
 }

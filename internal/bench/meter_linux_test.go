@@ -78,8 +78,9 @@ func (m *meter) rest() usage {
 	const window = 10 * time.Millisecond
 	for last := m.read(); ; {
 		time.Sleep(window)
+		own := m.rusage(unix.RUSAGE_SELF) // before the search for children adds to it
 		now := m.read()
-		if now.total()-last.total() < window/10 {
+		if own+now.children-last.total() < window/10 {
 			return last
 		}
 		last = now
