@@ -15,11 +15,9 @@ import (
 
 // connect gives the run its engine and its schema.
 func (r *run) connect(kind plugin.Kind) error {
-	done, err := r.store.limiters.admit(r.ctx, r.w.handle, r.w.setup.Limits)
-	if err != nil {
+	if err := r.enter(); err != nil {
 		return err
 	}
-	r.cleanup = append(r.cleanup, done)
 	if r.store.engine == EngineCLI {
 		return r.connectCLI(kind)
 	}

@@ -41,16 +41,19 @@ func WithFileSystem(fs afero.Fs) FileProducerOption {
 	return func(p *FileProducer) { p.fs = fs }
 }
 
-// NewFileProducer returns the producer of w's files. It may start the provider,
-// unconfigured, to learn its schema.
+// NewFileProducer returns the producer of w's files. It reads the record, and
+// may start the provider, unconfigured, to learn its schema.
 func NewFileProducer(ctx context.Context, w *Workspace, opts ...FileProducerOption) (*FileProducer, error) {
 	p := &FileProducer{fs: afero.NewOsFs()}
 	for _, opt := range opts {
 		opt(p)
 	}
 	_, err := w.inline(ctx, OpValidate, func(r *run) (err error) {
+		if err := r.load(); err != nil {
+			return err
+		}
 		if err = r.lookUp(plugin.Managed); err == nil {
-			p.module, _, err = r.module()
+			p.module, _, err = r.module(r.hidden(r.slot.record.meta.Sensitive))
 		}
 		return err
 	})
@@ -106,13 +109,35 @@ func (p *FileProducer) EnsureTFState(dir string) error {
 	return atomicfile.Write(p.fs, path, data)
 }
 
-// module returns the resource as a person's CLI needs it.
-func (r *run) module() (tfconfig.Module, *engine.Config, error) {
+// hidden adds to recorded the paths that a CLI has marked in the stored state.
+func (r *run) hidden(recorded []tree.Path) []tree.Path {
+	if obj := r.slot.record.state.Current; obj != nil {
+		return tree.Union(recorded, masks{schema: r.schema}.unexplained(obj))
+	}
+	return recorded
+}
+
+// marks returns the attributes that only the marks in parameters make sensitive.
+func (r *run) marks(parameters map[string]any) []tree.Path {
+	return r.schema.Addressable(slices.DeleteFunc(tree.Find[tree.Secret](parameters), func(path tree.Path) bool {
+		return slices.ContainsFunc(r.schema.Along(path), schema.IsSecret)
+	}))
+}
+
+// module returns the resource as a person's CLI needs it. What the record has
+// as hidden stays so, whether or not the caller marks it.
+func (r *run) module(hidden []tree.Path) (tfconfig.Module, *engine.Config, error) {
 	d := r.w.desired
 	config, err := d.shape(r.schema)
 	provider, providerErr := r.providerBlock()
 	if err := errors.Join(err, providerErr); err != nil {
 		return tfconfig.Module{}, nil, err
+	}
+	if len(hidden) > 0 {
+		// A mark within a set is recorded as the whole set, and must not grow to that.
+		marked := r.marks(config.Parameters)
+		hidden = slices.DeleteFunc(slices.Clone(hidden), func(path tree.Path) bool { return slices.ContainsFunc(marked, path.Equal) })
+		config.Parameters, _ = r.schema.Shape(tree.HideAt(config.Parameters, hidden)) // it was shaped before
 	}
 	return tfconfig.Build(provider, &tfconfig.Resource{
 		Type: d.Type, Name: d.Name, Schema: r.schema.Object, Config: config,
@@ -120,8 +145,8 @@ func (r *run) module() (tfconfig.Module, *engine.Config, error) {
 	}, true), config, nil
 }
 
-func (r *run) export() ([]byte, error) {
-	module, _, err := r.module()
+func (r *run) export(hidden []tree.Path) ([]byte, error) {
+	module, _, err := r.module(hidden)
 	if err != nil {
 		return nil, err
 	}
@@ -129,11 +154,13 @@ func (r *run) export() ([]byte, error) {
 }
 
 // summary is the little that a quiet check needs to know of its configuration.
-// It is kept while the resource, the setup and the schema stay the same.
+// It is kept while the resource, the setup, the schema and the record's hidden
+// paths stay the same.
 type summary struct {
 	digest tree.Sum
 	handle ProviderHandle
 	schema *schema.Resource
+	hidden []tree.Path
 
 	// marks are the attributes that the caller's marks make sensitive.
 	marks []tree.Path
@@ -145,11 +172,18 @@ type summary struct {
 }
 
 func (r *run) summary() (*summary, error) {
+	if r.slot.record == nil {
+		return r.summarize(nil)
+	}
+	return r.summarize(r.slot.record.meta.Sensitive)
+}
+
+func (r *run) summarize(hidden []tree.Path) (*summary, error) {
 	s := &r.slot.summary
-	if s.digest == r.w.desired.digest && s.handle == r.w.handle && s.schema == r.schema {
+	if s.digest == r.w.desired.digest && s.handle == r.w.handle && s.schema == r.schema && slices.EqualFunc(s.hidden, hidden, tree.Path.Equal) {
 		return s, nil
 	}
-	module, config, err := r.module()
+	module, config, err := r.module(hidden)
 	if err != nil {
 		return nil, err
 	}
@@ -160,12 +194,9 @@ func (r *run) summary() (*summary, error) {
 		return nil, err
 	}
 	sum := sha256.Sum256(data)
-	marks := slices.DeleteFunc(tree.Find[tree.Secret](config.Parameters), func(path tree.Path) bool {
-		return slices.ContainsFunc(r.schema.Along(path), schema.IsSecret)
-	})
 	*s = summary{
-		digest: r.w.desired.digest, handle: r.w.handle, schema: r.schema,
-		marks: r.schema.Addressable(marks), export: hex.EncodeToString(sum[:16]),
+		digest: r.w.desired.digest, handle: r.w.handle, schema: r.schema, hidden: hidden,
+		marks: r.marks(config.Parameters), export: hex.EncodeToString(sum[:16]),
 	}
 	_, s.invalid = r.config()
 	return s, nil

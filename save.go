@@ -89,13 +89,11 @@ func (r *run) draft(edit func(*record)) (next *record, stored *Record, err error
 	state.Type, state.Name, state.Provider = w.desired.Type, cmp.Or(state.Name, w.desired.Name), w.provider.address
 
 	stored = &Record{State: r.stored.State, Version: was.version}
-	if summary, err := r.summary(); err == nil && !w.recordOnly {
-		meta.Sensitive, meta.Export = tree.Union(meta.Sensitive, summary.marks), summary.export
-		if was.state.Current != nil { // a CLI's marks are about to be written over
-			meta.Sensitive = tree.Union(meta.Sensitive, r.masks().unexplained(was.state.Current))
-		}
+	hidden := r.hidden(meta.Sensitive) // a CLI's marks are about to be written over
+	if summary, err := r.summarize(hidden); err == nil && !w.recordOnly {
+		meta.Sensitive, meta.Export = tree.Union(hidden, summary.marks), summary.export
 		state.Current = r.schema.Marked(state.Current, summary.marks)
-		if stored.Export, err = r.export(); err != nil {
+		if stored.Export, err = r.export(hidden); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -131,11 +129,7 @@ func (r *run) annotate() error {
 	if rec.meta.Export == summary.export && rec.meta.Provider == reference {
 		return nil
 	}
-	err = r.save(func(next *record) {
-		if rec.meta.Format == 0 {
-			next.meta.Rotation = r.w.desired.Rotation
-		}
-	})
+	err = r.save(func(*record) {})
 	if errors.Is(err, ErrBusy) || errors.Is(err, ErrConflict) {
 		return nil // the object is as desired, and the next check will try again
 	}

@@ -51,6 +51,9 @@ func TestAStateThatACLIWroteByItselfIsAdopted(t *testing.T) {
 			adopts := func(t *testing.T, s *site, r settle.Resource, action settle.Action) {
 				assert.Contains(t, string(written), strconv.Quote(s.must(action, r).Attributes.ID()), "it is another pet")
 				assert.True(t, s.on(native).quiet(r).Attributes.Get("keepers.secret").IsSensitive(), "the CLI's mark was lost")
+				main, err := os.ReadFile(filepath.Join(s.storage.Path(key), "main.tf.json"))
+				require.NoError(t, err)
+				assert.NotContains(t, string(main), "hush")
 			}
 			for _, engine := range []string{native, terraform, tofu} {
 				t.Run("as the record, on "+engine, func(t *testing.T) {
