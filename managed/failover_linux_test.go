@@ -73,13 +73,15 @@ func runReplica(encoded string) error {
 		storage = stallingStorage{storage}
 	}
 	postgres := settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/postgresql"}, Configuration: s.Postgres}
+	// The Read timeout bounds a save, and so must outlast the stall.
+	timeouts := settle.Timeouts{Create: 15 * time.Second, Read: time.Hour}
 	err = managed.Setup(mgr, s.Home, managed.Kind[*Widget]{Ensure: func(ctx context.Context, obj *Widget, g *managed.Group) error {
 		_, err := g.Ensure(ctx, settle.Resource{
 			Key: "role", Type: "postgresql_role", CreateParameters: map[string]any{"name": obj.Name + "_" + strings.ToLower(rand.Text())},
 		}, postgres)
 		return err
 	}}, managed.WithShard(s.Shard), managed.WithNamespaces(s.Namespace), managed.WithStorage(storage), managed.WithResync(s.Resync),
-		managed.WithStoreOptions(settle.WithMirror(s.Mirror), settle.WithTimeouts(settle.Timeouts{Create: 15 * time.Second}), settle.WithGracePeriod(time.Second)))
+		managed.WithStoreOptions(settle.WithMirror(s.Mirror), settle.WithTimeouts(timeouts), settle.WithGracePeriod(time.Second)))
 	if err != nil {
 		return err
 	}
@@ -167,6 +169,14 @@ func TestShardsSurviveAKilledAndAFrozenLeader(t *testing.T) {
 	killed.await(t, "Starting workers")
 	frozen.await(t, "Starting workers")
 	standbys := []replica{start(0, false), start(1, false)}
+	// On a starved machine they too may lose a Lease, and a kubelet would restart them.
+	revive := func() {
+		for index, standby := range standbys {
+			if strings.Contains(standby.said(), "leader election lost") {
+				standbys[index] = start(index, false)
+			}
+		}
+	}
 
 	stalled := map[string]*Widget{}
 	for _, place := range []string{"before", "after"} {
@@ -181,6 +191,7 @@ func TestShardsSurviveAKilledAndAFrozenLeader(t *testing.T) {
 	awaitReason := func(obj *Widget, reason string) {
 		t.Helper()
 		require.EventuallyWithT(t, func(ct *assert.CollectT) {
+			revive()
 			require.NoError(ct, w.Client.Get(t.Context(), client.ObjectKeyFromObject(obj), obj))
 			assert.Equal(ct, reason, conditionOf(obj, managed.ConditionSynced).Reason)
 		}, patience+time.Duration(n)*time.Second, tick)
@@ -208,6 +219,7 @@ func TestShardsSurviveAKilledAndAFrozenLeader(t *testing.T) {
 	intent, resolved := regexp.MustCompile(`resolve intent (\w+)`), map[string]bool{}
 	var all []Widget
 	require.EventuallyWithT(t, func(ct *assert.CollectT) {
+		revive()
 		all = w.list()
 		for _, obj := range all {
 			synced := conditionOf(&obj, managed.ConditionSynced)
