@@ -21,13 +21,14 @@ import (
 	"github.com/settle/settle"
 )
 
+const recordType corev1.SecretType = "settle.dev/record"
+
 const (
-	recordType       corev1.SecretType = "settle.dev/record"
-	keyAnnotation                      = "settle.dev/key"
-	formatAnnotation                   = "settle.dev/format"
-	secretFormat                       = "1"
-	stateField                         = "state.gz"
-	metadataField                      = "metadata"
+	keyAnnotation    = "settle.dev/key"
+	formatAnnotation = "settle.dev/format"
+	secretFormat     = "1"
+	stateField       = "state.gz"
+	metadataField    = "metadata"
 
 	// maxState bounds a state before it is compressed.
 	maxState = 64 << 20
