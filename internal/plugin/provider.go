@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -34,6 +35,7 @@ type Provider struct {
 	invoke   func(ctx context.Context, method Method, request proto.Message) (proto.Message, error)
 	close    func()
 	redact   func(string) string
+	wear     atomic.Int64 // in half checks
 
 	ended sync.Once
 	done  chan struct{}
@@ -45,12 +47,22 @@ type Provider struct {
 
 // Call makes one call. Error diagnostics are in the reply, not in the error.
 func (p *Provider) Call(ctx context.Context, method Method, r *Request) (Reply, error) {
+	if method == Read || method == Plan {
+		p.wear.Add(1)
+	} else {
+		p.wear.Add(2)
+	}
 	m, err := p.exchange(ctx, method, r)
 	if err != nil {
 		return Reply{}, err
 	}
 	return decodeReply(m), nil
 }
+
+// Wear returns the number of quiet checks in which a framework provider would
+// leak as much as in the calls so far. A workspace's first check counts as three,
+// since it also validates and upgrades, and each of those leaks as a check does.
+func (p *Provider) Wear() int { return int(p.wear.Load() / 2) }
 
 func (p *Provider) exchange(ctx context.Context, method Method, r *Request) (message, error) {
 	request, err := p.protocol[method].encode(r)
