@@ -27,7 +27,9 @@ var glyphs = map[string]draw.GlyphStyle{
 func (r *report) chart(path string) error {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text = "CPU time of one quiet check, child processes included", "milliseconds (logarithmic)"
-	p.Add(plotter.NewGrid())
+	grid := plotter.NewGrid()
+	grid.Horizontal.Color = nil // those would run through the legend
+	p.Add(grid)
 	kinds := make([]string, len(subjects))
 	for _, way := range ways {
 		var points plotter.XYs

@@ -32,13 +32,11 @@ const (
 	MaxSocketDir = 104 - len("/plugin-dir0123456789/plugin0123456789")
 )
 
-// Quiet is the environment that spares a provider needless work. The SDKs would
-// write some 90 KB of trace logs for each check, and Go would collect garbage more
-// often. With GOGC at 200, a framework provider passes 200 MiB before it is recycled.
+// Quiet is the environment that silences the provider SDKs, which otherwise
+// write some 90 KB of trace logs for each check.
 var Quiet = map[string]string{
 	"TF_LOG_SDK": "off", "TF_LOG_SDK_PROTO": "off", "TF_LOG_SDK_FRAMEWORK": "off",
 	"TF_LOG_SDK_HELPER_SCHEMA": "off", "TF_LOG_SDK_MUX": "off",
-	"GOGC": "150",
 }
 
 // Binary says how to run a provider.
