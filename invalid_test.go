@@ -30,7 +30,7 @@ func TestAMistakeIsNamedAndChangesNothing(t *testing.T) {
 			`Length: no such attribute or block; the nearest is "length"`: set(object{"Length": 8}),
 			"count: no such attribute":                                    set(object{"length": 8, "count": 2}),
 			"length: wrong type: a number is required":                    set(object{"length": "eight"}),
-			`keepers: wrong type: element "a": string required`:                      set(object{"length": 8, "keepers": object{"a": []int{1}}}),
+			`keepers: wrong type: element "a": string required`:           set(object{"length": 8, "keepers": object{"a": []int{1}}}),
 			"length: a value is required":                                 set(nil),
 			"length value must be at least 1":                             set(object{"length": 0}),
 			`IgnoreChanges: keeper: no such attribute; the nearest is "keepers"`: func(r *settle.Resource, _ *settle.Setup) {

@@ -39,7 +39,8 @@ type SchedulerOption func(*scheduler)
 
 // WithTTL sets how many operations a process serves before a successor is
 // started, which bounds the memory that providers leak. Nobody waits for the
-// successor. The default is 2,000.
+// successor. The default is 2,000. Operations that make many calls, such as the
+// first check of a workspace, can bring that forward.
 func WithTTL(operations int) SchedulerOption {
 	return func(s *scheduler) { setPositive(&s.limits.TTL, operations) }
 }

@@ -21,6 +21,16 @@ func (m *member[P]) isIdle() bool {
 	return m.leases == 0 && m.entry.waiters == 0 && m.entry.current == m
 }
 
+// leastWear keeps a small TTL a plain count of leases: so few leak little,
+// whatever they do.
+const leastWear = 2000
+
+// isSpent reports whether m is due for a successor. Leases that make many calls,
+// as all do after a restart, wear a process out before its TTL.
+func (p *Pool[P]) isSpent(m *member[P]) bool {
+	return m.uses >= p.limits.TTL || m.process.Wear() >= max(p.limits.TTL, leastWear)
+}
+
 func (p *Pool[P]) admit(e *entry[P], process P) {
 	m := &member[P]{process: process, entry: e, seated: true}
 	e.current = m
@@ -138,7 +148,7 @@ func (l *Lease[P]) Release() {
 	if m.leases--; !l.interrupted {
 		m.wanted--
 	}
-	if e := m.entry; e.current == m && m.process.Err() == nil && m.uses < p.limits.TTL {
+	if e := m.entry; e.current == m && m.process.Err() == nil && !p.isSpent(m) {
 		e.failures = 0 // past the TTL, they are those of its successors
 	}
 	p.settle(m)

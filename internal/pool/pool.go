@@ -23,6 +23,8 @@ const (
 type Process interface {
 	Done() <-chan struct{}
 	Err() error
+	// Wear is the work that it has done, counted in typical leases.
+	Wear() int
 	Interrupt(context.Context)
 	Close()
 }
@@ -119,7 +121,7 @@ func (p *Pool[P]) Acquire(ctx context.Context, key string, start Starter[P]) (*L
 			return nil, fmt.Errorf("wait for a provider process: %w", context.Cause(ctx))
 		case e.current != nil:
 			lease := p.lease(e.current)
-			if e.current.uses >= p.limits.TTL && !e.single && !e.starting && backingOff <= 0 && p.standing < p.limits.Max {
+			if p.isSpent(e.current) && !e.single && !e.starting && backingOff <= 0 && p.standing < p.limits.Max {
 				e.why = Expired
 				p.launch(e, start, &p.standing)
 			}
