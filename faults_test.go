@@ -100,7 +100,8 @@ func TestEachFileOperationMayFailWithNothingLostOrDoneTwice(t *testing.T) {
 	t.Parallel()
 	for _, stays := range []bool{false, true} {
 		n := 1
-		for ; liveThroughFault(t, n, stays); n++ {
+		for liveThroughFault(t, n, stays) {
+			n++
 		}
 		require.Greater(t, n, 100, "the faults are not reaching the storage")
 	}

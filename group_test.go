@@ -82,13 +82,13 @@ func TestAPassThatFailsPrunesNothing(t *testing.T) {
 	cloud, store := newCloud(), newStore(t, memory())
 	converge(t, store, ensuring(t, cloud.Setup(), users("a", "b")...))
 	misspelt := user("a", "reader")
-	misspelt.Parameters = object{"nmae": "a"}
+	misspelt.Parameters = object{"nam3": "a"}
 	other := cloud.Setup()
 	other.Env = map[string]string{"ACCOUNT": "other"}
 	var escaped *settle.Group
 	for want, ensure := range map[string]func(*settle.Group) error{
 		"the caller's own": func(g *settle.Group) error { escaped = g; return errors.New("the caller's own") },
-		"nmae":             func(g *settle.Group) error { _ = ensuring(t, cloud.Setup(), misspelt)(g); return nil },
+		"nam3":             func(g *settle.Group) error { _ = ensuring(t, cloud.Setup(), misspelt)(g); return nil },
 		"used twice":       ensuring(t, cloud.Setup(), users("a", "a")...),
 		"does not exist": func(g *settle.Group) error {
 			_, _ = g.Read(t.Context(), settle.DataSource{Type: "cloud_user", Parameters: object{"id": "z"}}, cloud.Setup())
@@ -258,7 +258,8 @@ func TestAKillAtAnyWriteOfAGroupLeaksNothing(t *testing.T) {
 	for _, lands := range []bool{false, true} {
 		for _, then := range []string{"converge", "destroy"} {
 			n := int64(1)
-			for ; surviveKill(t, n, lands, then); n++ {
+			for surviveKill(t, n, lands, then) {
+				n++
 			}
 			require.Greater(t, n, int64(30))
 		}

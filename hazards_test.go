@@ -36,7 +36,7 @@ func TestAnAssignedIDSaysNothingOfTheNextObject(t *testing.T) {
 			cloud.FailNext(settletest.Create, settletest.ErrLostReply)
 			for range 2 {
 				_, err := store.Reconcile(t.Context(), r, cloud.Setup())
-				errorAs[*settle.UnconfirmedCreateError](t, err)
+				require.ErrorAs(t, err, new(*settle.UnconfirmedCreateError))
 			}
 			assert.Len(t, cloud.IDs("cloud_key"), 1)
 		}

@@ -26,13 +26,13 @@ func TestAMistakeIsNamedAndChangesNothing(t *testing.T) {
 		type edit = func(*settle.Resource, *settle.Setup)
 		set := func(p object) edit { return func(r *settle.Resource, _ *settle.Setup) { r.Parameters = p } }
 		for want, edit := range map[string]edit{
-			`lenght: no such attribute or block; the nearest is "length"`: set(object{"lenght": 8}),
-			`Length: no such attribute or block; the nearest is "length"`: set(object{"Length": 8}),
-			"count: no such attribute":                                    set(object{"length": 8, "count": 2}),
-			"length: wrong type: a number is required":                    set(object{"length": "eight"}),
-			`keepers: wrong type: element "a": string required`:           set(object{"length": 8, "keepers": object{"a": []int{1}}}),
-			"length: a value is required":                                 set(nil),
-			"length value must be at least 1":                             set(object{"length": 0}),
+			`lengh_t: no such attribute or block; the nearest is "length"`: set(object{"lengh_t": 8}),
+			`Length: no such attribute or block; the nearest is "length"`:  set(object{"Length": 8}),
+			"count: no such attribute":                                     set(object{"length": 8, "count": 2}),
+			"length: wrong type: a number is required":                     set(object{"length": "eight"}),
+			`keepers: wrong type: element "a": string required`:            set(object{"length": 8, "keepers": object{"a": []int{1}}}),
+			"length: a value is required":                                  set(nil),
+			"length value must be at least 1":                              set(object{"length": 0}),
 			`IgnoreChanges: keeper: no such attribute; the nearest is "keepers"`: func(r *settle.Resource, _ *settle.Setup) {
 				r.IgnoreChanges = []string{"keeper"}
 			},

@@ -93,7 +93,7 @@ func TestAnIDThatWasNotKnownToBeAbsentIsNotAdoptedAfterACrash(t *testing.T) {
 	cloud.FailNext(settletest.Create, settletest.ErrLostReply)
 	for range 2 {
 		_, err := store.Reconcile(t.Context(), r, cloud.Setup())
-		errorAs[*settle.UnconfirmedCreateError](t, err)
+		require.ErrorAs(t, err, new(*settle.UnconfirmedCreateError))
 	}
 	assert.Len(t, cloud.IDs("cloud_key"), 2)
 }
@@ -150,7 +150,7 @@ func TestAResultNeverOverwritesWhatChangedMeanwhile(t *testing.T) {
 	assert.ErrorContains(t, err, `"cloud_key-1"`)
 	assert.Equal(t, edited, files(t, dir.Path("k"))["terraform.tfstate"])
 	_, err = store.Reconcile(t.Context(), key("k", 1), cloud.Setup())
-	errorAs[*settle.UnconfirmedCreateError](t, err)
+	require.ErrorAs(t, err, new(*settle.UnconfirmedCreateError))
 }
 
 // failingAfterCreate returns a storage that goes down as the provider creates.

@@ -56,7 +56,7 @@ type Resource struct {
 type ReplacePolicy string
 
 const (
-	// ReplaceRefuse, the default, returns a [*ReplacementError] instead.
+	// ReplaceRefuse returns a [*ReplacementError] instead. It is the default.
 	ReplaceRefuse ReplacePolicy = ""
 	// ReplaceDestroyFirst destroys the old object, then creates the new one.
 	ReplaceDestroyFirst ReplacePolicy = "DestroyFirst"
@@ -69,7 +69,7 @@ const (
 type AdoptPolicy string
 
 const (
-	// AdoptNever, the default, returns [ErrExists] if there is such an object.
+	// AdoptNever returns [ErrExists] if there is such an object. It is the default.
 	AdoptNever AdoptPolicy = ""
 	// AdoptIfPresent imports the object if it exists, and creates it if not.
 	AdoptIfPresent AdoptPolicy = "IfPresent"

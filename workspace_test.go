@@ -55,7 +55,7 @@ func TestARotationReplacesOnceForEachNewValue(t *testing.T) {
 	reconcile(t, store, r, cloud.Setup(), settle.ActionCreate)
 	r.Rotation = "summer"
 	_, err := store.Reconcile(t.Context(), r, cloud.Setup())
-	errorAs[*settle.ReplacementError](t, err)
+	require.ErrorAs(t, err, new(*settle.ReplacementError))
 	r.Replace = settle.ReplaceDestroyFirst
 	reconcile(t, store, r, cloud.Setup(), settle.ActionReplace)
 	for _, r.Rotation = range []string{"summer", "", "summer"} {

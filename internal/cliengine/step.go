@@ -88,7 +88,8 @@ func (s *step) result() (*tfstate.Object, error) {
 		return nil, fmt.Errorf("the CLI's state is unusable: %w", err)
 	}
 	for _, r := range file.Resources {
-		for _, obj := range r.Instances {
+		if len(r.Instances) > 0 {
+			obj := r.Instances[0]
 			if obj.Sensitive = nil; s.prior != nil {
 				obj.Deposed = s.prior.Deposed
 			}

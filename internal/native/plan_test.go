@@ -37,7 +37,7 @@ func TestAPlanMustKeepToItsConfigurationUnlessItIsFromSDKv2(t *testing.T) {
 				assert.ErrorContains(t, err, "a bug in the provider: "+c.fault)
 			}
 
-			s.plan.UnsafeToUseLegacyTypeSystem = true
+			s.plan.UnsafeToUseLegacyTypeSystem = true //nolint:staticcheck // this is how SDK v2 identifies itself
 			_, err = s.engine(t).Plan(t.Context(), stored(t, c.prior), desired(t, c.config), false)
 			assert.NoError(t, err)
 		})
