@@ -55,9 +55,6 @@ func (r *run) enter() error {
 
 // admit waits until an operation may start, and returns what ends it.
 func (ls *limiters) admit(ctx context.Context, handle ProviderHandle, limits Limits) (done func(), err error) {
-	if limits.Concurrency <= 0 && limits.PerSecond <= 0 {
-		return func() {}, nil
-	}
 	l := ls.join(limiterKey{handle, limits})
 	seated := false
 	done = func() {

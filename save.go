@@ -22,7 +22,7 @@ func (r *run) load() (err error) {
 	if rec.meta.Inventory != nil {
 		return badRecord("it is that of a group")
 	}
-	if group := r.w.options.group; group != "" && rec.meta.Format != 0 && rec.meta.Group != group {
+	if group := r.w.options.group; group != "" && rec.isOutside(group) {
 		return badRecord("it does not belong to the group %q", group)
 	}
 	// A record with no object is free to take another type.
