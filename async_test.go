@@ -193,6 +193,29 @@ func TestAHungCreateIsKilledAfterItsGraceAndThenAdopted(t *testing.T) {
 	})
 }
 
+func TestALinkedCreateThatOutlastsItsGraceIsNotRetriedWhileItMayLand(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine settle.WorkspaceStoreOption) {
+		cloud, store := newCloud(), newStore(t, memory(), engine, settle.WithGracePeriod(200*time.Millisecond))
+		creating := make(chan struct{}, 2)
+		cloud.Intercept(func(_ context.Context, call settletest.Call) error {
+			if call.Op == settletest.Create {
+				creating <- struct{}{}
+				<-t.Context().Done() // deaf to any cancellation
+			}
+			return nil
+		})
+		w := workspace(t, store, user("ada", "reader"), cloud.Setup())
+		op, err := w.ApplyAsync(t.Context(), nil)
+		require.NoError(t, err)
+		<-creating
+		op.Cancel()
+		require.ErrorContains(t, op.Wait(t.Context()), "the outcome is unknown")
+
+		_, err = w.Plan(t.Context())
+		assert.ErrorIs(t, err, settle.ErrBusy)
+	})
+}
+
 func TestTimeoutsEndAHungProviderAndAnAbandonedCreateIsNotRetriedEarly(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {

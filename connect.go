@@ -174,6 +174,10 @@ func (h cliHost) Connect(ctx context.Context, exclusive bool) (cliengine.Connect
 	return cliengine.Connection{
 		Env: map[string]string{"TF_REATTACH_PROVIDERS": in.Attachment(), "TF_CLI_CONFIG_FILE": os.DevNull},
 		Err: in.lease.Process.Err,
+		Abort: func() bool {
+			in.lease.Interrupt()
+			return in.lease.Abort() && !in.lease.Process.IsLinked()
+		},
 		Release: func() {
 			if timedOut(ctx) {
 				in.lease.Interrupt()
@@ -199,5 +203,8 @@ func (h cliHost) install(ctx context.Context) (cliengine.Connection, error) {
 	env := map[string]string{}
 	maps.Copy(env, h.w.setup.Env)
 	maps.Copy(env, installation.Env)
-	return cliengine.Connection{Env: env, Files: installation.Files, Err: func() error { return nil }, Release: func() {}}, nil
+	return cliengine.Connection{
+		Env: env, Files: installation.Files, Err: func() error { return nil }, Release: func() {},
+		Abort: func() bool { return true }, // it was killed with the CLI's process group
+	}, nil
 }

@@ -38,9 +38,12 @@ type Host interface {
 
 // Connection is the way from one command to its provider.
 type Connection struct {
-	Env     map[string]string
-	Files   map[string][]byte
-	Err     func() error // why the provider died, if we run it and it did
+	Env   map[string]string
+	Files map[string][]byte
+	Err   func() error // why the provider died, if we run it and it did
+	// Abort ends an exclusive provider, and reports whether its calls are then
+	// certain to be over.
+	Abort   func() bool
 	Release func()
 }
 

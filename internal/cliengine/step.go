@@ -40,6 +40,8 @@ type step struct {
 	prior *tfstate.Object
 	// started and failed are set when the CLI says so of an apply call.
 	started, failed bool
+	// abandoned is set if the provider may still be at work for a CLI that has gone.
+	abandoned bool
 }
 
 // newStep always writes a state, even an empty one: tofu killed during a first
@@ -132,6 +134,8 @@ func (s *step) effect(command func(context.Context, cli.CLI) error) engine.Effec
 			return obj, failure
 		case (obj == nil) != (s.prior == nil):
 			return obj, failure // whatever broke, the reply was saved first
+		case s.abandoned:
+			failure = fmt.Errorf("%w: %w", failure, engine.ErrAbandoned)
 		}
 		return obj, fmt.Errorf("%w: %w", engine.ErrUnconfirmed, failure)
 	}
@@ -159,7 +163,11 @@ func (s *step) run(ctx context.Context, c cli.CLI, exclusive bool, commands func
 	if !ok {
 		return nil, err
 	}
-	return ended, errors.Join(describe(ended), connection.Err())
+	err = errors.Join(describe(ended), connection.Err())
+	// The provider outlives a CLI that was attached to it. Its call must be over
+	// before the workspace is free, or a create could land after its recovery.
+	s.abandoned = exclusive && !connection.Abort()
+	return ended, err
 }
 
 func (s *step) note(event cli.Event) {
