@@ -39,7 +39,7 @@ func (r *run) createsFirst(old *tfstate.Object) bool {
 
 // create makes a new object. If it takes the place of old, that is deposed.
 func (r *run) create(plan *engine.Plan, old *tfstate.Object) error {
-	open := intent{Action: ActionCreate, Rotation: r.w.desired.Rotation, Absent: r.vacant}
+	open := intent{Action: ActionCreate, Rotation: r.w.desired.Rotation, Absent: r.vacant, Repeatable: r.w.desired.Repeatable}
 	s := step{timeout: r.timeouts.Create, effect: plan.Apply}
 	if old != nil {
 		open.Deposed = fmt.Sprintf("%08x", rand.Uint32())

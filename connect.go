@@ -2,11 +2,8 @@ package settle
 
 import (
 	"context"
-	"maps"
-	"os"
 	"sync"
 
-	"github.com/settle/settle/internal/cliengine"
 	"github.com/settle/settle/internal/engine"
 	"github.com/settle/settle/internal/native"
 	"github.com/settle/settle/internal/plugin"
@@ -46,26 +43,6 @@ func (r *run) native(in *InUse, memo *native.Memo) *native.Engine {
 		Provider: p.Provider, Lease: in.lease, Schemas: p.schemas,
 		Type: r.w.desired.Type, Schema: r.schema, Grace: r.store.grace, Memo: memo,
 	}
-}
-
-func (r *run) connectCLI(kind plugin.Kind) error {
-	e := &cliengine.Engine{Host: cliHost{r}, TempDir: r.store.host.tempDir, Type: r.w.desired.Type}
-	err := r.ask(func(ctx context.Context) (err error) {
-		e.CLI, err = r.store.cli(ctx, r.w.setup.Version)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if err := r.lookUp(kind); err != nil {
-		return err
-	}
-	if e.Provider, err = r.providerBlock(); err != nil {
-		return err
-	}
-	e.Provider.Version = "" // the binary is already chosen
-	e.Schema, r.engine, r.cleanup = r.schema, e, append(r.cleanup, e.Close)
-	return nil
 }
 
 func (r *run) providerBlock() (tfconfig.Provider, error) {
@@ -144,67 +121,4 @@ func (r *run) ask(step func(context.Context) error) error {
 		r.lease.lease.Interrupt()
 	}
 	return r.redact(err)
-}
-
-// cliHost is a run as the CLI engine sees it.
-type cliHost struct{ *run }
-
-func (h cliHost) Lock() *os.File { return inheritable(h.slot.lock) }
-
-func (h cliHost) Native(ctx context.Context, use func(*native.Engine) error) error {
-	in, err := h.leaseProcess(ctx, forEngine, true)
-	if err != nil {
-		return err
-	}
-	defer in.Release()
-	return use(h.native(in, new(native.Memo)))
-}
-
-func (h cliHost) Connect(ctx context.Context, exclusive bool) (cliengine.Connection, error) {
-	in, err := h.schedule(ctx, h.w.setup.Scheduler, forCLI, exclusive)
-	if err == nil && in.lease == nil {
-		if h.w.provider.path != "" {
-			return h.install(ctx)
-		}
-		in, err = h.schedule(ctx, nil, forCLI, true)
-	}
-	if err != nil {
-		return cliengine.Connection{}, err
-	}
-	return cliengine.Connection{
-		Env: map[string]string{"TF_REATTACH_PROVIDERS": in.Attachment(), "TF_CLI_CONFIG_FILE": os.DevNull},
-		Err: in.lease.Process.Err,
-		Abort: func() bool {
-			in.lease.Interrupt()
-			return in.lease.Abort() && !in.lease.Process.IsLinked()
-		},
-		Release: func() {
-			if timedOut(ctx) {
-				in.lease.Interrupt()
-			}
-			in.Release()
-		},
-	}, nil
-}
-
-// install connects a command that runs the provider itself.
-func (h cliHost) install(ctx context.Context) (cliengine.Connection, error) {
-	s, p := h.store, h.w.provider
-	installation, err := p.installation.Get(ctx, func() (*cliengine.Installation, error) {
-		c, err := s.cli(ctx, "")
-		if err != nil {
-			return nil, err
-		}
-		return cliengine.Install(ctx, c, s.host.tempDir, p.address, p.version, p.path, !s.disableInit)
-	})
-	if err != nil {
-		return cliengine.Connection{}, err
-	}
-	env := map[string]string{}
-	maps.Copy(env, h.w.setup.Env)
-	maps.Copy(env, installation.Env)
-	return cliengine.Connection{
-		Env: env, Files: installation.Files, Err: func() error { return nil }, Release: func() {},
-		Abort: func() bool { return true }, // it was killed with the CLI's process group
-	}, nil
 }

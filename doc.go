@@ -7,7 +7,7 @@
 //	}
 //	defer store.Close()
 //
-//	random := settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/random", Version: "3.9.0"}}
+//	random := settle.Provider("hashicorp/random", "3.9.0")
 //	password := settle.Resource{Key: "db", Type: "random_password", Parameters: map[string]any{"length": 24}}
 //
 //	outcome, err := store.Reconcile(ctx, password, random)
@@ -46,8 +46,21 @@
 // # Errors
 //
 // An operation fails with an [*Error] that names the resource and wraps the
-// cause. [Retryable] says whether to try again.
+// cause. [Retryable] says whether to try again, and its example is a whole loop.
 //
-// Package settletest has a provider for unit tests, package managed wires all of
-// this into controller-runtime, and package loop keeps whole modules applied.
+// # Testing
+//
+// Package settletest has a provider in memory, which [WithProviderOverride] puts
+// in the place of a real one. [DirFs] on afero.NewMemMapFs is a storage in memory.
+//
+// # Names from upjet
+//
+// [FileProducer], [WorkspaceFinalizer], [ProviderRunner], [SetupFn] and what
+// belongs to them are there for those who come from upjet's pkg/terraform. A new
+// program needs none of them.
+//
+// # Other packages
+//
+// Package managed wires all of this into controller-runtime, and package loop
+// keeps whole modules applied.
 package settle

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/settle/settle/internal/pool"
 )
 
 // These may clear by themselves, so the call can be retried.
@@ -40,11 +38,12 @@ var (
 	// ErrRefused means that the caller's [Gate] refused a plan.
 	ErrRefused = errors.New("the plan was refused")
 	// ErrClosed means that the store or the scheduler has been closed.
-	ErrClosed = pool.ErrClosed
+	ErrClosed = errors.New("closed")
 )
 
 // Retryable reports whether the call that returned err may succeed if it is
-// made again unchanged. A provider's own failures are taken to be passing.
+// made again unchanged. A provider's own failures are taken to be passing, and
+// so is the end of a context: a loop must look at its own.
 func Retryable(err error) bool {
 	for _, lasting := range []error{ErrInvalid, ErrProviderNotFound, ErrNotFound, ErrExists, ErrBadRecord, ErrRefused, ErrClosed} {
 		if errors.Is(err, lasting) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/spf13/afero"
 
@@ -21,7 +22,7 @@ func Example() {
 	}
 	defer store.Close()
 
-	random := settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/random", Version: "3.9.0"}}
+	random := settle.Provider("hashicorp/random", "3.9.0")
 	password := settle.Resource{Key: "db", Type: "random_password", Parameters: map[string]any{"length": 24}}
 
 	outcome, err := store.Reconcile(context.Background(), password, random)
@@ -68,6 +69,43 @@ func ExampleWorkspaceStore_Converge() {
 	// none acme/password {"id":"cloud_password-1","result":"(sensitive)"}
 	// none acme/ada {"id":"ada","name":"ada","password":"(sensitive)"}
 	// delete acme/lin {"id":"lin","name":"lin","password":"(sensitive)"}
+}
+
+// A controller of your own is a loop around one call.
+func ExampleRetryable() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	cloud := settletest.NewProvider(settletest.Type{Name: "cloud_disk"})
+	cloud.FailNext(settletest.Create, errors.New("quota exceeded"))
+	store, err := settle.NewWorkspaceStore(settle.DirFs(afero.NewMemMapFs(), "state"),
+		settle.WithProviderOverride("example/cloud", cloud.Setup()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+
+	const soon, resync = time.Millisecond, 10 * time.Millisecond // in earnest, a second and ten minutes
+	for backoff := soon; ctx.Err() == nil; {
+		outcome, err := store.Reconcile(ctx, settle.Resource{Key: "data", Type: "cloud_disk"}, settle.Provider("example/cloud", "1.0.0"))
+		fmt.Printf("%s: failed: %t\n", outcome, err != nil)
+		wait := resync // also after an error that only a person can clear
+		if settle.Retryable(err) {
+			wait, backoff = backoff, min(2*backoff, resync)
+		} else {
+			backoff = soon
+		}
+		if err == nil && outcome.Action == settle.ActionNone {
+			stop() // the example has to end
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
+	// Output:
+	// create cloud_disk "data": failed: true
+	// create cloud_disk "data": failed: false
+	// none cloud_disk "data": failed: false
 }
 
 func ExampleResolution() {

@@ -321,3 +321,29 @@ func surviveKill(t *testing.T, n int64, lands bool, then string) (killed bool) {
 	require.NoError(t, store.Close())
 	return killed
 }
+
+func TestAnOverrideStandsInForEverySetupOfItsSource(t *testing.T) {
+	t.Parallel()
+	cloud := newCloud()
+	store := newStore(t, memory(), settle.WithProviderOverride("registry.opentofu.org/example/cloud", cloud.Setup()))
+	plain, configured := settle.Provider("example/cloud", "~> 2.0"), settle.Provider("example/cloud", "~> 2.0")
+	configured.Name, configured.Configuration = "eu", settle.ProviderConfiguration{"region": "eu"}
+	_, err := store.Converge(t.Context(), "g", func(g *settle.Group) error {
+		_, plainErr := g.Ensure(t.Context(), key("plain", 1), plain)
+		_, err := g.Ensure(t.Context(), key("configured", 1), configured)
+		return errors.Join(plainErr, err)
+	})
+	require.NoError(t, err)
+	assert.Len(t, cloud.IDs("cloud_key"), 2)
+
+	_, err = store.DestroyGroup(t.Context(), "g", nil)
+	require.ErrorContains(t, err, `named "eu"`, "a test needs the setups that production would")
+	_, err = store.DestroyGroup(t.Context(), "g", []settle.Setup{configured})
+	require.NoError(t, err)
+	assert.Empty(t, cloud.IDs("cloud_key"))
+
+	_, err = store.Reconcile(t.Context(), key("k", 1), settle.Provider("example/other", ""))
+	assert.ErrorIs(t, err, settle.ErrProviderNotFound)
+	_, err = settle.NewWorkspaceStore(memory(), settle.WithProviderOverride("cloud", cloud.Setup()))
+	assert.ErrorIs(t, err, settle.ErrInvalid)
+}

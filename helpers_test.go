@@ -73,14 +73,15 @@ func realStore(t testing.TB, opts ...settle.WorkspaceStoreOption) (*settle.Works
 }
 
 func realSetup(name string) settle.Setup {
-	return settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/" + name}}
+	return settle.Provider("hashicorp/"+name, "")
 }
 
 func cliEngine(path string) settle.WorkspaceStoreOption {
-	return func(s *settle.WorkspaceStore) {
-		settle.WithEngine(settle.EngineCLI)(s)
-		settle.WithCLIPath(path)(s)
-	}
+	return both(settle.WithEngine(settle.EngineCLI), settle.WithCLIPath(path))
+}
+
+func both[Option ~func(T), T any](a, b Option) Option {
+	return func(options T) { a(options); b(options) }
 }
 
 // eachEngine runs test in parallel on the native engine and on both CLIs.

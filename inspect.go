@@ -2,7 +2,6 @@ package settle
 
 import (
 	"context"
-	"errors"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -30,10 +29,10 @@ func (s *WorkspaceStore) read(ctx context.Context, source DataSource, setup Setu
 	if err != nil {
 		return Attributes{}, err
 	}
-	if unknown := w.unknown(); len(unknown) > 0 && preview {
+	if err := w.checkKnown(); err != nil && preview {
 		return attributesOf(Value{tree: tree.Unknown{}}), nil
-	} else if len(unknown) > 0 {
-		return Attributes{}, w.fail(OpRead, invalid(errors.New(unknown[0]+": a value from a preview cannot be used")))
+	} else if err != nil {
+		return Attributes{}, w.fail(OpRead, err)
 	}
 	var attributes Attributes
 	_, err = w.inline(ctx, OpRead, func(r *run) error {

@@ -167,3 +167,15 @@ func TestAProviderThatCannotStartSaysWhy(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAProvidersVersionInTheFieldForTheCLIsIsRefused(t *testing.T) {
+	t.Parallel()
+	store, setup := newStore(t, memory()), newCloud().Setup()
+	setup.Requirement.Version, setup.Version = "", "3.9.0"
+	_, err := store.Reconcile(t.Context(), key("k", 1), setup)
+	require.ErrorIs(t, err, settle.ErrInvalid)
+	assert.ErrorContains(t, err, "Requirement.Version")
+
+	setup.Version = "1.11.0"
+	reconcile(t, store, key("k", 1), setup, settle.ActionCreate)
+}

@@ -3,11 +3,8 @@ package settle
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
-	"strings"
 
 	"github.com/go-logr/logr"
 	utilexec "k8s.io/utils/exec"
@@ -15,57 +12,7 @@ import (
 	"github.com/settle/settle/internal/native"
 	"github.com/settle/settle/internal/plugin"
 	"github.com/settle/settle/internal/pool"
-	"github.com/settle/settle/internal/schema"
-	"github.com/settle/settle/internal/tree"
 )
-
-// binding is a Setup whose provider has been found, copied out of the caller's
-// reach.
-type binding struct {
-	setup         Setup // without its Configuration
-	provider      *provider
-	configuration any
-	handle        ProviderHandle
-}
-
-func newBinding(setup Setup, p *provider, engine Engine) (*binding, error) {
-	configuration, err := copyTree(map[string]any(setup.Configuration))
-	if err != nil {
-		return nil, invalid(fmt.Errorf("the provider's configuration: %w", err))
-	}
-	if len(setup.Configuration) == 0 {
-		configuration = nil
-	}
-	setup.Configuration, setup.Env = nil, maps.Clone(setup.Env)
-	env := make(map[string]any, len(setup.Env))
-	for name, value := range setup.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
-			return nil, invalid(errors.New("a name in Env is empty or has an = sign, or a name or value has a NUL"))
-		}
-		env[name] = value
-	}
-	sum := tree.Digest(string(engine), p.source, p.version, p.path, configuration, env)
-	return &binding{setup, p, configuration, ProviderHandle(hex.EncodeToString(sum[:]))}, nil
-}
-
-// original returns a Setup that binds to the same.
-func (b *binding) original() Setup {
-	setup := b.setup
-	setup.Configuration, _ = b.configuration.(map[string]any)
-	return setup
-}
-
-// shape checks the provider's configuration against its schema.
-func (b *binding) shape(s *schema.Resource) (map[string]any, error) {
-	shaped, err := s.Shape(b.configuration)
-	if err == nil {
-		_, err = s.Decode(shaped)
-	}
-	if err != nil {
-		return nil, invalid(fmt.Errorf("the provider's configuration: %w", err))
-	}
-	return shaped, nil
-}
 
 // purpose is what a process is started for. One process never serves two.
 type purpose string

@@ -10,6 +10,7 @@ import (
 
 type storeMetrics struct {
 	duration  *prometheus.HistogramVec
+	failures  *prometheus.CounterVec
 	processes *prometheus.GaugeVec
 	restarts  *prometheus.CounterVec
 }
@@ -21,6 +22,10 @@ func newMetrics() *storeMetrics {
 			Help:    "How long workspace operations took, whether they succeeded or not.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 12), // to 70 minutes
 		}, []string{"operation", "engine", "mode"}),
+		failures: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Namespace: metrics.Namespace, Name: "operation_failures_total",
+			Help: "Workspace operations that ended with an error.",
+		}, []string{"operation", "engine"}),
 		processes: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Namespace: metrics.Namespace, Name: "running_processes",
 			Help: "The CLI and provider processes that settle has started and that still run.",
@@ -36,5 +41,8 @@ func newMetrics() *storeMetrics {
 }
 
 func (m *storeMetrics) register(r prometheus.Registerer) error {
-	return errors.Join(metrics.Register(r, &m.duration), metrics.Register(r, &m.processes), metrics.Register(r, &m.restarts))
+	return errors.Join(
+		metrics.Register(r, &m.duration), metrics.Register(r, &m.failures),
+		metrics.Register(r, &m.processes), metrics.Register(r, &m.restarts),
+	)
 }

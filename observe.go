@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"reflect"
 
 	"github.com/settle/settle/internal/plugin"
@@ -22,8 +21,8 @@ type view struct {
 
 // open loads the record and connects to the provider.
 func (r *run) open() error {
-	if unknown := r.w.unknown(); len(unknown) > 0 {
-		return invalid(errors.New(unknown[0] + ": a value from a preview cannot be applied"))
+	if err := r.w.checkKnown(); err != nil {
+		return err
 	}
 	if err := r.load(); err != nil {
 		return err

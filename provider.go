@@ -132,25 +132,6 @@ func executable(path string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// bind finds setup's provider, once for each request.
-func (s *WorkspaceStore) bind(ctx context.Context, setup Setup) (*binding, error) {
-	request := requestOf(setup)
-	p, err := s.providers.Get(ctx, request, func() (*provider, error) {
-		p, err := findProvider(request, s.mirrors)
-		if !errors.Is(err, ErrProviderNotFound) || request.path != "" || s.downloads.Dir == "" || s.disableInit {
-			return p, err
-		}
-		if err := s.download(ctx, setup.Requirement); err != nil {
-			return nil, fmt.Errorf("download %s: %w", setup.Requirement.Source, err)
-		}
-		return findProvider(request, s.mirrors)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return newBinding(setup, p, s.engine)
-}
-
 func (s *WorkspaceStore) download(ctx context.Context, r ProviderRequirement) error {
 	address, err := parseSource(r.Source)
 	if err != nil {

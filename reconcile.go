@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/settle/settle/internal/engine"
 	"github.com/settle/settle/internal/tfstate"
-	"github.com/settle/settle/internal/tree"
 )
 
 // Reconcile brings an object to its desired state: it reads it, plans, and
@@ -23,51 +21,6 @@ func (s *WorkspaceStore) Reconcile(ctx context.Context, resource Resource, setup
 		return noOutcome(resource.Key, resource.Type), err
 	}
 	return w.foreground(ctx, OpReconcile, (*run).decideApply)
-}
-
-// Preview says what Reconcile would do, and does none of it: it reads and plans,
-// but writes nothing. Its error is the one that Reconcile would
-// have met before any change, such as a [*ReplacementError]. The outcome has the
-// attributes as they are now.
-func (s *WorkspaceStore) Preview(ctx context.Context, resource Resource, setup Setup, opts ...WorkspaceOption) (Outcome, error) {
-	w, err := s.workspace(ctx, OpPreview, resource, setup, newOptions(opts))
-	if err != nil {
-		return noOutcome(resource.Key, resource.Type), err
-	}
-	outcome, _, err := w.preview(ctx)
-	return outcome, err
-}
-
-// preview also returns the attributes that the object would have.
-func (w *Workspace) preview(ctx context.Context) (_ Outcome, planned Attributes, _ error) {
-	r, err := w.inline(ctx, OpPreview, func(r *run) error {
-		if unknown := w.unknown(); len(unknown) > 0 {
-			planned = attributesOf(Value{tree: tree.Unknown{}})
-			return r.await(unknown)
-		}
-		plan, _, err := r.check()
-		if planned = r.outcome.Attributes; err == nil && plan.Action != engine.None {
-			planned = attributesOf(Value{tree: r.masks().apply(plan.After)})
-		}
-		return err
-	})
-	if r == nil {
-		return noOutcome(w.desired.Key, w.desired.Type), planned, err
-	}
-	return r.outcome, planned, err
-}
-
-// await reports a resource that cannot be planned until others are applied.
-func (r *run) await(unknown []string) error {
-	if err := r.load(); err != nil {
-		return err
-	}
-	action := ActionUnknown
-	if d := r.w.desired; !r.slot.record.isLive() && d.Adopt == AdoptNever && d.From == nil {
-		action = ActionCreate
-	}
-	r.outcome.Action, r.outcome.Plan.Action, r.outcome.Plan.Awaits = action, action, unknown
-	return nil
 }
 
 // check observes and plans. If it found an object to adopt, that is returned
@@ -202,45 +155,4 @@ func (r *run) askGate() error {
 		}
 	}
 	return nil
-}
-
-// repetition counts the applies of one desired state with no quiet check between.
-type repetition struct {
-	digest  tree.Sum
-	applies int
-	stuck   *NotConvergingError
-}
-
-// suspiciousApplies is how many it takes to look for a change that never goes
-// away. Fewer are more likely repairs of real drift.
-const suspiciousApplies = 3
-
-func (rep *repetition) holdBack(digest tree.Sum) error {
-	if rep.digest != digest {
-		*rep = repetition{digest: digest}
-	}
-	if rep.stuck != nil && time.Now().Before(rep.stuck.NotBefore) {
-		return rep.stuck
-	}
-	return nil
-}
-
-func (r *run) checkConvergence() error {
-	rep := &r.slot.repeated
-	if rep.applies++; rep.applies < suspiciousApplies {
-		return nil
-	}
-	applied := r.outcome
-	defer func() { r.outcome = applied }()
-	if err := r.observe(); err != nil {
-		return err
-	}
-	plan, err := r.plan(r.current(), true)
-	if err != nil || plan.Action == engine.None {
-		*rep = repetition{}
-		return err
-	}
-	backoff := min(30*time.Second<<min(rep.applies-suspiciousApplies, 8), time.Hour)
-	rep.stuck = &NotConvergingError{Paths: r.outcome.Plan.causes(), NotBefore: time.Now().Add(backoff)}
-	return rep.stuck
 }

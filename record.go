@@ -73,8 +73,9 @@ type intent struct {
 	// The rest is for a create.
 
 	// Absent is where the object will be, and where nothing was beforehand.
-	Absent   locator `json:"absent,omitzero"`
-	Rotation string  `json:"rotation,omitempty"`
+	Absent     locator `json:"absent,omitzero"`
+	Repeatable bool    `json:"repeatable,omitempty"`
+	Rotation   string  `json:"rotation,omitempty"`
 	// Deposed is the key of the object that the new one is to replace.
 	Deposed string `json:"deposed,omitempty"`
 }
@@ -158,17 +159,4 @@ func (m metadata) encode() ([]byte, error) {
 	m.Format = recordFormat
 	data, err := json.MarshalIndent(m, "", "  ")
 	return append(data, '\n'), err
-}
-
-// read loads the slot's record, and decodes it unless it is as it was.
-func (c *claim) read() (Record, error) {
-	if err := c.saveHeld(); err != nil {
-		return Record{}, err
-	}
-	stored, err := c.fetch()
-	if slot := c.slot; err == nil && (slot.record == nil || slot.record.version != stored.Version) {
-		slot.view = view{}
-		slot.record, err = decodeRecord(stored)
-	}
-	return stored, err
 }

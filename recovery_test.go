@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -55,6 +56,24 @@ func TestAnUnconfirmedCreateStopsEverythingUntilItIsResolved(t *testing.T) {
 			assert.Equal(t, []string{outcome.Attributes.ID()}, cloud.IDs("cloud_key"))
 		})
 	}
+}
+
+func TestARepeatableCreateThatWasCutOffNeedsNobody(t *testing.T) {
+	t.Parallel()
+	cloud, registry := newCloud(), prometheus.NewRegistry()
+	store := newStore(t, memory(), settle.WithRegisterer(registry))
+	for _, name := range []string{"again", "destroyed"} {
+		r := key(name, 1)
+		r.Repeatable = true
+		cloud.FailNext(settletest.Create, settletest.ErrLostReply)
+		_, err := store.Reconcile(t.Context(), r, cloud.Setup())
+		assert.True(t, settle.Retryable(err), "%v", err)
+	}
+	assert.Equal(t, "cloud_key-3", reconcile(t, store, key("again", 1), cloud.Setup(), settle.ActionCreate).Attributes.ID())
+	_, err := store.Destroy(t.Context(), "destroyed", cloud.Setup())
+	require.NoError(t, err)
+	assert.NoError(t, store.Remove(t.Context(), "destroyed"))
+	assert.Equal(t, 2.0, metric(t, registry, "settle_operation_failures_total", "native", "reconcile"))
 }
 
 func TestALostReplyNeedsNobodyWhereTheIDIsKnown(t *testing.T) {

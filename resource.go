@@ -46,6 +46,10 @@ type Resource struct {
 	// From is an object in an existing state, to be taken over if Key has never
 	// held one.
 	From *Instance
+	// Repeatable says that it does no harm to create the object twice, as with a
+	// random_password. A create that was cut off is then made again, where it
+	// would otherwise give an [*UnconfirmedCreateError].
+	Repeatable bool
 
 	// Timeouts override the store's. They are passed on to the provider too, if
 	// the type takes them.

@@ -113,6 +113,9 @@ func (r *run) end(err error) error {
 			mode = "async"
 		}
 		s.host.metrics.duration.WithLabelValues(string(r.op.kind), string(s.engine), mode).Observe(r.op.end.Sub(r.op.start).Seconds())
+		if err != nil {
+			s.host.metrics.failures.WithLabelValues(string(r.op.kind), string(s.engine)).Inc()
+		}
 		if r.report {
 			r.slot.unreported = err
 		}
@@ -243,15 +246,4 @@ func (r *run) attributes(obj *tfstate.Object) Attributes {
 	}
 	m := r.masks()
 	return Attributes{sync.OnceValue(func() Value { return m.decode(obj) })}
-}
-
-func (r *run) masks() masks {
-	m := masks{schema: r.schema, desired: r.w.desired, binding: r.w.binding}
-	if summary, err := r.summary(); err == nil {
-		m.paths = summary.marks
-	}
-	if r.slot.record != nil {
-		m.paths = slices.Concat(m.paths, r.slot.record.meta.Sensitive)
-	}
-	return m
 }

@@ -135,10 +135,3 @@ func (r *run) annotate() error {
 	}
 	return err
 }
-
-func (b *binding) reference() providerRef {
-	return providerRef{
-		Source: b.provider.source, Version: b.provider.version, Setup: b.setup.Name,
-		Plain: b.configuration == nil && len(b.setup.Env) == 0 && b.setup.Path == "" && b.provider.path != "",
-	}
-}

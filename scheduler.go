@@ -2,6 +2,8 @@ package settle
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/settle/settle/internal/pool"
@@ -98,7 +100,9 @@ func (s *scheduler) start(ctx context.Context, setup Setup, perWorkspace bool) (
 	lease, err := s.pool.Acquire(ctx, key, func(ctx context.Context, why pool.Reason) (*process, error) {
 		return l.start(ctx, why, s.options)
 	})
-	if err != nil {
+	if errors.Is(err, pool.ErrClosed) {
+		return nil, fmt.Errorf("the scheduler is %w", ErrClosed)
+	} else if err != nil {
 		return nil, err
 	}
 	return &InUse{lease}, nil

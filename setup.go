@@ -35,6 +35,7 @@ type Setup struct {
 	// does in Terraform, so that each resource is destroyed with the right one.
 	Name string
 	// Version is the oldest CLI that the CLI engine may use, such as "1.11.0".
+	// The provider's version is in Requirement.
 	Version string
 	// Scheduler runs the provider. By default it is the store's shared one.
 	Scheduler ProviderScheduler
@@ -43,6 +44,12 @@ type Setup struct {
 
 	// launch is what a store has worked out, on its way to the scheduler.
 	launch *launch
+}
+
+// Provider returns the setup of a provider in the store's mirrors, such as
+// Provider("hashicorp/random", "~> 3.9"). See [ProviderRequirement].
+func Provider(source, version string) Setup {
+	return Setup{Requirement: ProviderRequirement{Source: source, Version: version}}
 }
 
 // SetupFn returns the setup for one of the caller's objects. Call it at every

@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/settle/settle/internal/cli"
 	"github.com/settle/settle/internal/once"
@@ -22,17 +19,7 @@ type WorkspaceStore struct {
 	// writer identifies this store in the intents that it records.
 	writer string
 
-	engine           Engine
-	mirrors          []string
-	downloads        Downloads
-	cliPath          string
-	cliRelease       *CLIRelease
-	disableInit      bool
-	timeouts         Timeouts
-	grace            time.Duration
-	registerer       prometheus.Registerer
-	schedulerOptions []SchedulerOption
-	host             host
+	storeOptions
 
 	scheduler *SharedProviderScheduler
 	providers once.Map[providerRequest, *provider]
@@ -50,15 +37,11 @@ type WorkspaceStore struct {
 // process until one is needed.
 func NewWorkspaceStore(storage Storage, opts ...WorkspaceStoreOption) (*WorkspaceStore, error) {
 	s := &WorkspaceStore{
-		storage: storage, writer: rand.Text(), engine: EngineNative, grace: time.Minute,
-		timeouts: Timeouts{Create: time.Hour, Update: time.Hour, Delete: time.Hour, Read: 10 * time.Minute},
+		storage: storage, writer: rand.Text(), storeOptions: newStoreOptions(opts),
 		limiters: limiters{byHandle: map[limiterKey]*limiter{}},
 		slots:    map[string]*slot{}, claims: map[*claim]struct{}{},
 	}
-	s.host = host{metrics: newMetrics(), redact: s.redactRunning}
-	for _, opt := range opts {
-		opt(s)
-	}
+	s.host.metrics, s.host.redact = newMetrics(), s.redactRunning
 	switch {
 	case storage == nil:
 		return nil, invalid(errors.New("a store needs a Storage, such as settle.Dir"))
@@ -68,6 +51,11 @@ func NewWorkspaceStore(storage Storage, opts ...WorkspaceStoreOption) (*Workspac
 		s.mirrors = append(s.mirrors, s.downloads.Dir)
 	case s.downloads.Env != nil:
 		return nil, invalid(errors.New("downloads need a Dir"))
+	}
+	for _, o := range s.overrides {
+		if o.err != nil {
+			return nil, fmt.Errorf("override a provider: %w", o.err)
+		}
 	}
 	if err := s.host.metrics.register(s.registerer); err != nil {
 		return nil, err
@@ -112,32 +100,4 @@ func (s *WorkspaceStore) Shutdown(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// cli returns the CLI, which must be of version minimum or later.
-func (s *WorkspaceStore) cli(ctx context.Context, minimum string) (cli.CLI, error) {
-	binary, err := s.binary.Get(ctx, func() (_ cli.Binary, err error) {
-		path := s.cliPath
-		if r := s.cliRelease; r != nil {
-			path, err = cli.Install(ctx, cli.Release{Version: r.Version, Dir: r.Dir, URL: r.URL, PublicKey: r.PublicKey})
-			if err != nil {
-				return cli.Binary{}, err
-			}
-		}
-		return cli.Find(ctx, path, s.host.executor)
-	})
-	if errors.Is(err, cli.ErrNotFound) {
-		return cli.CLI{}, invalid(err)
-	} else if err != nil {
-		return cli.CLI{}, err
-	}
-	if err := binary.Require(minimum); err != nil {
-		return cli.CLI{}, invalid(err)
-	}
-	return cli.CLI{Binary: binary, Executor: s.host.executor, Grace: s.grace, OnProcess: func(command string) func() {
-		s.host.log.V(1).Info("running CLI", "command", command)
-		running := s.host.metrics.processes.WithLabelValues("cli")
-		running.Inc()
-		return running.Dec
-	}}, nil
 }

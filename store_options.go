@@ -4,29 +4,70 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"github.com/prometheus/client_golang/prometheus"
 	utilexec "k8s.io/utils/exec"
 )
 
 // WorkspaceStoreOption configures a [WorkspaceStore].
-type WorkspaceStoreOption func(*WorkspaceStore)
+type WorkspaceStoreOption func(*storeOptions)
+
+type storeOptions struct {
+	engine           Engine
+	mirrors          []string
+	overrides        []override
+	downloads        Downloads
+	cliPath          string
+	cliRelease       *CLIRelease
+	disableInit      bool
+	timeouts         Timeouts
+	grace            time.Duration
+	registerer       prometheus.Registerer
+	schedulerOptions []SchedulerOption
+	host             host
+}
+
+func newStoreOptions(opts []WorkspaceStoreOption) storeOptions {
+	o := storeOptions{
+		engine: EngineNative, grace: time.Minute,
+		timeouts: Timeouts{Create: time.Hour, Update: time.Hour, Delete: time.Hour, Read: 10 * time.Minute},
+	}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return o
+}
 
 // WithLogger sets the logger. Changes are logged, and the rest at V(1). By
 // default nothing is.
 func WithLogger(log logr.Logger) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.host.log = log }
+	return func(o *storeOptions) { o.host.log = log }
 }
 
 // WithRegisterer registers the store's metrics. By default they are not.
 func WithRegisterer(r prometheus.Registerer) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.registerer = r }
+	return func(o *storeOptions) { o.registerer = r }
 }
 
 // WithMirror adds directories in which to find providers: filesystem mirrors or
 // plugin caches, laid out as HOST/NAMESPACE/TYPE/VERSION/OS_ARCH. By default
 // there are none.
 func WithMirror(dirs ...string) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.mirrors = append(s.mirrors, dirs...) }
+	return func(o *storeOptions) { o.mirrors = append(o.mirrors, dirs...) }
+}
+
+// WithProviderOverride uses setup, all but its Requirement and Name, in place of
+// every setup whose source is source. So a test can give code that names a real
+// provider the one from package settletest.
+func WithProviderOverride(source string, setup Setup) WorkspaceStoreOption {
+	address, err := parseSource(source)
+	return func(o *storeOptions) { o.overrides = append(o.overrides, override{address, setup, err}) }
+}
+
+type override struct {
+	address tfaddr.Provider
+	setup   Setup
+	err     error
 }
 
 // Downloads says how missing providers are fetched.
@@ -41,7 +82,7 @@ type Downloads struct {
 // engine. It runs the CLI's init, which checks the registry's signatures. By
 // default the store does not touch the network.
 func WithDownloads(d Downloads) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.downloads = d }
+	return func(o *storeOptions) { o.downloads = d }
 }
 
 // Engine is what talks to providers. Both keep the same records, so a store may
@@ -57,13 +98,13 @@ const (
 
 // WithEngine chooses the engine. The default is [EngineNative].
 func WithEngine(engine Engine) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.engine = engine }
+	return func(o *storeOptions) { o.engine = engine }
 }
 
 // WithCLIPath says which CLI to run when one is needed. By default it is
 // terraform on PATH, or failing that, tofu.
 func WithCLIPath(path string) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.cliPath = path }
+	return func(o *storeOptions) { o.cliPath = path }
 }
 
 // CLIRelease says which Terraform to install.
@@ -81,42 +122,42 @@ type CLIRelease struct {
 // WithCLIInstall downloads Terraform when a CLI is first needed, and uses that.
 // By default none is installed.
 func WithCLIInstall(release CLIRelease) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.cliRelease = &release }
+	return func(o *storeOptions) { o.cliRelease = &release }
 }
 
-// WithDisableInit keeps the store from ever running init. Nothing is then
+// WithDisableInit, given true, keeps the store from ever running init. Nothing is then
 // downloaded, and a CLI that starts a provider itself does so without a checksum
 // of it. By default init runs once for each provider version that needs it.
 func WithDisableInit(disable bool) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.disableInit = disable }
+	return func(o *storeOptions) { o.disableInit = disable }
 }
 
 // WithExecutor starts every CLI and provider through executor, which must end a
 // command when its context ends. The default one interrupts before it kills, and
 // on Linux leaves no child behind when this process dies.
 func WithExecutor(executor utilexec.Interface) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.host.executor = executor }
+	return func(o *storeOptions) { o.host.executor = executor }
 }
 
 // WithTempDir sets where providers' sockets and the CLI's working files go. Its
 // path must be short, for the sake of the sockets. The default is the system's.
 func WithTempDir(dir string) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.host.tempDir = dir }
+	return func(o *storeOptions) { o.host.tempDir = dir }
 }
 
 // WithSchedulerOptions configures the store's own [SharedProviderScheduler].
 func WithSchedulerOptions(opts ...SchedulerOption) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.schedulerOptions = append(s.schedulerOptions, opts...) }
+	return func(o *storeOptions) { o.schedulerOptions = append(o.schedulerOptions, opts...) }
 }
 
 // WithTimeouts sets the timeouts of resources that have none. The defaults are
 // 10 minutes for Read and an hour for the others.
 func WithTimeouts(t Timeouts) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { s.timeouts = t.or(s.timeouts) }
+	return func(o *storeOptions) { o.timeouts = t.or(o.timeouts) }
 }
 
 // WithGracePeriod sets how long a create, update or delete that was cancelled or
 // timed out waits for the provider's reply. The default is a minute.
 func WithGracePeriod(d time.Duration) WorkspaceStoreOption {
-	return func(s *WorkspaceStore) { setPositive(&s.grace, d) }
+	return func(o *storeOptions) { setPositive(&o.grace, d) }
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -266,31 +264,4 @@ func TestLimitsHoldForAllWorkspacesOfAHandle(t *testing.T) {
 			})
 		})
 	}
-}
-
-// The files under testdata/format-1 stand for what users have stored. They are
-// never to be changed: add a directory for each new format.
-func TestRecordsOfFormat1OpenWhole(t *testing.T) {
-	t.Parallel()
-	root := filepath.Join(t.TempDir(), "state")
-	require.NoError(t, os.CopyFS(root, os.DirFS("testdata/format-1")))
-	cloud, store := newCloud(), newStore(t, settle.Dir(root))
-	require.NoError(t, errors.Join(
-		cloud.Set("cloud_user", "ada", object{"name": "ada", "role": "reader", "password": "fixture-password"}),
-		cloud.Set("cloud_key", "cloud_key-2", object{"size": 1, "secret": "secret-000002"}),
-		cloud.Set("cloud_key", "cloud_key-3", object{"size": 1, "secret": "secret-000003"}),
-	))
-
-	ada := user("ada", "reader")
-	ada.Parameters["password"], ada.Rotation = "fixture-password", "2026"
-	assert.True(t, reconcile(t, store, ada, cloud.Setup(), settle.ActionNone).Attributes.Get("password").IsSensitive())
-
-	_, err := store.Reconcile(t.Context(), key("half-replaced", 1), cloud.Setup())
-	intent := errorAs[*settle.UnconfirmedCreateError](t, err).Intent
-	outcome := reconcile(t, store, key("half-replaced", 1), cloud.Setup(), settle.ActionNone, settle.WithResolution(settle.Resolution{Intent: intent}))
-	assert.Equal(t, "cloud_key-3", outcome.Attributes.ID())
-
-	_, err = store.DestroyGroup(t.Context(), "Tenants/Acme", []settle.Setup{cloud.Setup()})
-	require.NoError(t, err)
-	assert.Equal(t, []string{"delete cloud_key-2"}, changes(cloud))
 }

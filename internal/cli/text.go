@@ -34,6 +34,11 @@ func Literal(text string) string {
 	if !fragile.MatchString(text) {
 		return doubled.Replace(text)
 	}
+	return "${" + Quote(text) + "}"
+}
+
+// Quote returns text as an HCL string of plain ASCII, with nothing to evaluate.
+func Quote(text string) string {
 	var quoted strings.Builder
 	for _, r := range text {
 		switch {
@@ -45,7 +50,7 @@ func Literal(text string) string {
 			fmt.Fprintf(&quoted, `\U%08x`, r)
 		}
 	}
-	return `${"` + quoted.String() + `"}`
+	return `"` + quoted.String() + `"`
 }
 
 // Marshal encodes v as indented JSON that the CLIs read as it is meant. They

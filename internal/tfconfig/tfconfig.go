@@ -193,21 +193,8 @@ func traversal(path cty.Path) string {
 		case isName && tree.IsName(step.Key):
 			b.WriteString("." + step.Key)
 		default:
-			b.WriteString(`["` + escape(step.Key) + `"]`)
+			b.WriteString("[" + cli.Quote(step.Key) + "]")
 		}
 	}
 	return strings.TrimPrefix(b.String(), ".")
-}
-
-// escape writes text for an HCL string in quotes.
-func escape(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if r < ' ' || r > '~' || strings.ContainsRune(`"\$%`, r) {
-			fmt.Fprintf(&b, `\U%08x`, r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
 }

@@ -49,7 +49,7 @@ func TestValuesStayTextAndSecretsBecomeVariables(t *testing.T) {
 			"source": "${var.resource_source}",
 			"token": "${var.resource_token}",
 			"site": {"${label}": {}},
-			"lifecycle": {"ignore_changes": ["tags[\"\\U00000024{\\U00000022\"]"]}
+			"lifecycle": {"ignore_changes": ["tags[\"\\u0024{\\u0022\"]"]}
 		}}},
 		"variable": {
 			"provider_tags": {"sensitive": true},
