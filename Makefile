@@ -1,13 +1,18 @@
 # Tests find the real programs that they drive in this directory.
 export SETTLE_TESTBED ?= /var/tmp/settle-testbed-$(shell id -u)
 
-.PHONY: test lint testbed testbed-dir
+.PHONY: test vet lint testbed testbed-dir
 
 test: testbed
 	go test ./...
 
+vet:
+	go vet ./...
+	go -C internal/tools vet ./...
+
 lint: testbed
 	$(SETTLE_TESTBED)/bin/golangci-lint run ./...
+	cd internal/tools && $(SETTLE_TESTBED)/bin/golangci-lint run ./...
 
 testbed:
 	.ci/testbed $(SETTLE_TESTBED)
@@ -31,6 +36,24 @@ $(generators): generate-%:
 	$(controller-gen) paths=./$*/... $(more-paths) object \
 		crd output:crd:dir=config/crd \
 		rbac:roleName=settle-$*,fileName=$*.yaml output:rbac:dir=config/rbac
+
+.PHONY: api check-api check-generated check-platforms
+
+# "make api" adds what is newly exported to the baseline, which makes it permanent.
+api: APIFLAGS := -add
+api check-api:
+	go -C internal/tools run ./apicheck $(APIFLAGS) ../.. apicheck/baseline.txt
+
+# This regenerates in place, so after a failure the tree has what to commit.
+generated = find config $$(find . -name 'zz_generated.*') -type f | sort | xargs cksum
+check-generated:
+	@set -e; before=$$(mktemp); trap 'rm $$before' EXIT; $(generated) >$$before; \
+	rm config/crd/*.yaml config/rbac/*.yaml; $(MAKE) generate; \
+	$(generated) | diff $$before - || { echo 'These were stale, and are now regenerated.' >&2; exit 1; }
+
+check-platforms:
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
 
 # "make backtest LOAD=DIR" scores the forecaster on each CSV file in DIR.
 .PHONY: backtest
