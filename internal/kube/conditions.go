@@ -1,5 +1,3 @@
-// Package kube holds the conventions for conditions, status and events that
-// every controller in this module follows.
 package kube
 
 import (

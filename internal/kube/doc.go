@@ -1,0 +1,3 @@
+// Package kube holds the conventions that every controller in this module
+// follows: for settings, schemes, conditions, status and events.
+package kube
