@@ -131,7 +131,7 @@ scaleDown: {selectPolicy: Max}`)
 func TestEachMetricGetsItsOwnQuery(t *testing.T) {
 	e := predicting()
 	e.Spec.ScaleTargetRef.Kind, e.Spec.ScaleTargetRef.Name = "StatefulSet", "web.v2"
-	e.Annotations = map[string]string{ehpa.QueryAnnotationPrefix + "container-resource.proxy.cpu": "sum(mine)\n"}
+	e.Annotations = map[string]string{ehpa.AnnotationQueryPrefix + "container-resource.proxy.cpu": "sum(mine)\n"}
 	e.Spec.Metrics = append(e.Spec.Metrics, metrics(`
 - {type: ContainerResource, containerResource: {name: memory, container: app, target: &each {type: AverageValue, averageValue: 1}}}
 - {type: ContainerResource, containerResource: {name: cpu, container: proxy, target: *each}}

@@ -5,8 +5,8 @@ const (
 	// ConditionReady says whether the HPA has the floor that it should. When it
 	// does, the message names what set the floor.
 	ConditionReady = "Ready"
-	// ConditionPredictionReady says whether every forecast is in use. It is
-	// present only with spec.prediction, and never affects Ready.
+	// ConditionPredictionReady says whether every forecast is fresh and in use.
+	// It is present only with spec.prediction, and never affects Ready.
 	ConditionPredictionReady = "PredictionReady"
 )
 

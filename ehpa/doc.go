@@ -21,7 +21,4 @@
 //
 // Importing it embeds the time zone database, about 450 KB, so that windows
 // work in an image that has none.
-//
-// +groupName=autoscaling.settle.dev
-// +versionName=v1alpha1
 package ehpa

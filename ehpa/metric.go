@@ -10,11 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// QueryAnnotationPrefix and a metric's identifier make the key of an
+// AnnotationQueryPrefix and a metric's identifier make the key of an
 // annotation that replaces the metric's query. Identifiers look like
 // "resource.cpu", "container-resource.CONTAINER.cpu", "pods.NAME" and
 // "external.NAME".
-const QueryAnnotationPrefix = "metric-query." + group + "/"
+const AnnotationQueryPrefix = "metric-query." + group + "/"
 
 // source is what the five kinds of metric have in common.
 type source struct {
@@ -81,7 +81,7 @@ func predictables(e *EffectiveHorizontalPodAutoscaler) []predictable {
 			id = fmt.Sprintf("%s.%d", id, seen[id])
 		}
 		id = labelValue(id) // it goes into annotation keys and selectors
-		if query := cmp.Or(strings.TrimSpace(e.Annotations[QueryAnnotationPrefix+id]), defaultQuery(e, s)); query != "" {
+		if query := cmp.Or(strings.TrimSpace(e.Annotations[AnnotationQueryPrefix+id]), defaultQuery(e, s)); query != "" {
 			all = append(all, predictable{s, id, query})
 		}
 	}

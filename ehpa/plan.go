@@ -47,8 +47,9 @@ type Decision struct {
 //
 // An invalid cron window is no error. It is reported in the decision, the other
 // windows apply, and the floor stays at least where it was, since the broken
-// window may be the one that is holding it up. A forecast that is failed, stale
-// or missing just contributes nothing.
+// window may be the one that is holding it up. A forecast that is stale or
+// missing just contributes nothing, and one that could not be renewed is used
+// until it is stale.
 func Plan(e *EffectiveHorizontalPodAutoscaler, observed Observed, now time.Time) (Decision, error) {
 	if err := e.Validate(); err != nil {
 		return Decision{}, err

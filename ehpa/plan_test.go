@@ -137,6 +137,24 @@ func TestAForecastIsUsedUntilNext(t *testing.T) {
 	assert.Equal(t, noon.Add(time.Hour), d.Next)
 }
 
+func TestAForecastOutlivesAFailedQueryUntilItIsStale(t *testing.T) {
+	e := predicting()
+	observed := forecasts(e, "2.6")
+	status := &observed.Prediction.Status.PredictionMetrics[0]
+	status.Ready, status.Message = false, "refused"
+
+	d := plan(t, e, observed)
+	assert.EqualValues(t, 11, d.Floor)
+	assert.Equal(t, ehpa.ReasonQueryFailed, d.PredictionReason)
+	assert.Equal(t, "resource.cpu: refused (the last forecast is used until "+d.Next.Format(time.RFC3339)+")", d.PredictionMessage)
+
+	d, err := ehpa.Plan(e, observed, noon.Add(15*time.Minute))
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, d.Floor)
+	assert.Equal(t, ehpa.ReasonQueryFailed, d.PredictionReason)
+	assert.Equal(t, "resource.cpu: refused", d.PredictionMessage)
+}
+
 func TestAnUnusableForecastContributesNothingAndSaysWhy(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil  func(*object, *ehpa.Observed)
@@ -145,7 +163,7 @@ func TestAnUnusableForecastContributesNothingAndSaysWhy(t *testing.T) {
 		"missing":     {func(_ *object, o *ehpa.Observed) { o.Prediction = nil }, ehpa.ReasonStale},
 		"not renewed": {func(_ *object, o *ehpa.Observed) { o.Prediction.Generation++ }, ehpa.ReasonStale},
 		"new query": {func(e *object, _ *ehpa.Observed) {
-			e.Annotations = map[string]string{ehpa.QueryAnnotationPrefix + "resource.cpu": "up"}
+			e.Annotations = map[string]string{ehpa.AnnotationQueryPrefix + "resource.cpu": "up"}
 		}, ehpa.ReasonStale},
 		"not a number": {func(e *object, o *ehpa.Observed) { *o = forecasts(e, "NaN") }, ehpa.ReasonQueryFailed},
 		"no pods":      {func(_ *object, o *ehpa.Observed) { o.Pods = nil }, ehpa.ReasonNoPodRequests},

@@ -33,7 +33,7 @@ type Forecast struct {
 	Replicas int32
 }
 
-// setback is why a metric has no usable forecast.
+// setback is why a metric has no fresh forecast.
 type setback struct{ reason, message string }
 
 // applyForecasts raises the floor to that of each usable forecast.
@@ -52,21 +52,16 @@ func (d *Decision) applyForecasts(e *EffectiveHorizontalPodAutoscaler, observed 
 
 	var problems []string
 	for _, m := range metrics {
-		f, expiry, failed := m.forecast(stored, observed.Pods, now)
-		if failed != nil {
+		if failed := d.applyForecast(m, stored, observed.Pods, now); failed != nil {
 			d.PredictionReason = cmp.Or(d.PredictionReason, failed.reason)
 			problems = append(problems, m.id+": "+failed.message)
-			continue
 		}
-		d.Forecasts = append(d.Forecasts, f)
-		d.Next = earliest(d.Next, expiry)
-		d.raise(f.Replicas, "forecast of "+m.id)
 	}
 	d.PredictionMessage = strings.Join(problems, "; ")
 	switch {
 	case len(problems) == 0:
 		d.PredictionReason, d.PredictionMessage = ReasonPredicted, "every forecast is in use"
-	case len(d.Forecasts) > 0:
+	case len(problems) < len(metrics):
 		d.PredictionReason = ReasonPredictPartial
 	}
 }
@@ -77,17 +72,33 @@ func (p *TimeSeriesPrediction) answers(spec TimeSeriesPredictionSpec) bool {
 	return ready != nil && ready.ObservedGeneration == p.Generation && equality.Semantic.DeepEqual(p.Spec, spec)
 }
 
-func (m predictable) forecast(stored *TimeSeriesPrediction, pods []corev1.Pod, now time.Time) (f Forecast, expiry time.Time, failed *setback) {
+// applyForecast uses a metric's forecast for as long as it lasts, even if the
+// attempt to renew it has failed.
+func (d *Decision) applyForecast(m predictable, stored *TimeSeriesPrediction, pods []corev1.Pod, now time.Time) *setback {
 	statuses := stored.Status.PredictionMetrics
 	i := slices.IndexFunc(statuses, func(s PredictionMetricStatus) bool { return s.ResourceIdentifier == m.id })
 	if i < 0 {
-		return f, expiry, &setback{ReasonStale, "there is no forecast yet"}
+		return &setback{ReasonStale, "there is no forecast yet"}
 	}
 	status := statuses[i]
-	if !status.Ready || len(status.Prediction) == 0 || len(status.Prediction[0].Samples) == 0 {
-		return f, expiry, &setback{cmp.Or(status.Reason, ReasonQueryFailed), cmp.Or(status.Message, "there is no forecast")}
+	notRenewed := &setback{cmp.Or(status.Reason, ReasonQueryFailed), cmp.Or(status.Message, "there is no forecast")}
+	if len(status.Prediction) == 0 || len(status.Prediction[0].Samples) == 0 {
+		return notRenewed
 	}
-	sample := status.Prediction[0].Samples[0]
+	f, expiry, unusable := m.forecast(status.Prediction[0].Samples[0], pods, now)
+	if unusable == nil {
+		d.Forecasts = append(d.Forecasts, f)
+		d.Next = earliest(d.Next, expiry)
+		d.raise(f.Replicas, "forecast of "+m.id)
+		notRenewed.message += " (the last forecast is used until " + expiry.Format(time.RFC3339) + ")"
+	}
+	if !status.Ready {
+		return notRenewed
+	}
+	return unusable
+}
+
+func (m predictable) forecast(sample Sample, pods []corev1.Pod, now time.Time) (f Forecast, expiry time.Time, failed *setback) {
 	peak, err := strconv.ParseFloat(sample.Value, 64)
 	if err != nil || !finite(peak) || peak < 0 {
 		return f, expiry, &setback{ReasonQueryFailed, fmt.Sprintf("the forecast %q is not a load", sample.Value)}

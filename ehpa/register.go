@@ -6,6 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
+// +groupName=autoscaling.settle.dev
+// +versionName=v1alpha1
+
 const group = "autoscaling.settle.dev"
 
 // GroupVersion is the API group and version of this package's kinds.

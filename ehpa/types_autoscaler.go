@@ -5,11 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// EffectiveHorizontalPodAutoscaler owns a HorizontalPodAutoscaler, and raises
-// its floor ahead of the load.
-//
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=ehpa
+// +kubebuilder:resource:shortName=ehpa,categories=settle
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Strategy,type=string,JSONPath=`.spec.scaleStrategy`
 // +kubebuilder:printcolumn:name=Min,type=integer,JSONPath=`.spec.minReplicas`
@@ -18,8 +15,12 @@ import (
 // +kubebuilder:printcolumn:name=Expected,type=integer,JSONPath=`.status.expectReplicas`
 // +kubebuilder:printcolumn:name=Replicas,type=integer,JSONPath=`.status.currentReplicas`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name=Why,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+
+// EffectiveHorizontalPodAutoscaler owns a HorizontalPodAutoscaler, and raises
+// its floor ahead of the load.
 type EffectiveHorizontalPodAutoscaler struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -29,9 +30,9 @@ type EffectiveHorizontalPodAutoscaler struct {
 	Status EffectiveHorizontalPodAutoscalerStatus `json:"status,omitzero"`
 }
 
-// EffectiveHorizontalPodAutoscalerSpec is an HPA's spec, and what raises its floor.
-//
 // +kubebuilder:object:generate=true
+
+// EffectiveHorizontalPodAutoscalerSpec is an HPA's spec, and what raises its floor.
 type EffectiveHorizontalPodAutoscalerSpec struct {
 	// ScaleTargetRef names the workload, which must have a scale subresource.
 	ScaleTargetRef autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef"`
@@ -63,9 +64,9 @@ type EffectiveHorizontalPodAutoscalerSpec struct {
 	Prediction *Prediction `json:"prediction,omitempty"`
 }
 
-// ScaleStrategy says whether an autoscaler acts on its workload.
-//
 // +kubebuilder:validation:Enum=Auto;Preview
+
+// ScaleStrategy says whether an autoscaler acts on its workload.
 type ScaleStrategy string
 
 // The strategies. An empty one is Auto.
@@ -91,9 +92,9 @@ type CronSpec struct {
 	TargetReplicas int32 `json:"targetReplicas"`
 }
 
-// Prediction configures the forecasts of an autoscaler's metrics.
-//
 // +kubebuilder:object:generate=true
+
+// Prediction configures the forecasts of an autoscaler's metrics.
 type Prediction struct {
 	// PredictionWindowSeconds is how far ahead a peak is provided for. The
 	// default is 3600.
@@ -105,9 +106,9 @@ type Prediction struct {
 	PredictionAlgorithm Algorithm `json:"predictionAlgorithm,omitzero"`
 }
 
-// EffectiveHorizontalPodAutoscalerStatus is what an autoscaler last saw and did.
-//
 // +kubebuilder:object:generate=true
+
+// EffectiveHorizontalPodAutoscalerStatus is what an autoscaler last saw and did.
 type EffectiveHorizontalPodAutoscalerStatus struct {
 	// Floor is the least number of replicas that is being asked for.
 	Floor *int32 `json:"floor,omitempty"`
@@ -124,9 +125,9 @@ type EffectiveHorizontalPodAutoscalerStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// EffectiveHorizontalPodAutoscalerList is a list of autoscalers.
-//
 // +kubebuilder:object:root=true
+
+// EffectiveHorizontalPodAutoscalerList is a list of autoscalers.
 type EffectiveHorizontalPodAutoscalerList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

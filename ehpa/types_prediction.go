@@ -5,16 +5,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// TimeSeriesPrediction asks for forecasts of Prometheus queries, and holds the
-// latest ones.
-//
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=tsp
+// +kubebuilder:resource:shortName=tsp,categories=settle
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.spec.targetRef.name`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+
+// TimeSeriesPrediction asks for forecasts of Prometheus queries, and holds the
+// latest ones.
 type TimeSeriesPrediction struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -24,9 +25,9 @@ type TimeSeriesPrediction struct {
 	Status TimeSeriesPredictionStatus `json:"status,omitzero"`
 }
 
-// TimeSeriesPredictionSpec says what to forecast.
-//
 // +kubebuilder:object:generate=true
+
+// TimeSeriesPredictionSpec says what to forecast.
 type TimeSeriesPredictionSpec struct {
 	// TargetRef names the workload that the metrics describe.
 	// +optional
@@ -43,9 +44,9 @@ type TimeSeriesPredictionSpec struct {
 	PredictionMetrics []PredictionMetric `json:"predictionMetrics"`
 }
 
-// PredictionMetric is one series to forecast.
-//
 // +kubebuilder:object:generate=true
+
+// PredictionMetric is one series to forecast.
 type PredictionMetric struct {
 	// ResourceIdentifier names the metric in the status.
 	ResourceIdentifier string `json:"resourceIdentifier"`
@@ -66,10 +67,10 @@ type ExpressionQuery struct {
 	Expression string `json:"expression"`
 }
 
+// +kubebuilder:object:generate=true
+
 // Algorithm holds the forecaster's settings. There is one forecaster; the two
 // blocks exist so that manifests written for Crane keep their shape.
-//
-// +kubebuilder:object:generate=true
 type Algorithm struct {
 	// AlgorithmType says which block wins where both set a field. The default
 	// is dsp.
@@ -101,9 +102,9 @@ type Percentile struct {
 	MarginFraction string `json:"marginFraction,omitempty"`
 }
 
-// TimeSeriesPredictionStatus holds the latest forecasts.
-//
 // +kubebuilder:object:generate=true
+
+// TimeSeriesPredictionStatus holds the latest forecasts.
 type TimeSeriesPredictionStatus struct {
 	// PredictionMetrics has an entry for each one in the spec.
 	// +listType=map
@@ -116,26 +117,27 @@ type TimeSeriesPredictionStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// PredictionMetricStatus is the forecast of one metric, or why there is none.
-//
 // +kubebuilder:object:generate=true
+
+// PredictionMetricStatus is the forecast of one metric, or why there is none.
 type PredictionMetricStatus struct {
 	// ResourceIdentifier is the one in the spec.
 	ResourceIdentifier string `json:"resourceIdentifier"`
-	// Ready says whether there is a forecast.
+	// Ready says whether the last attempt gave a forecast.
 	Ready bool `json:"ready"`
-	// Reason says in a word why there is none.
+	// Reason says in a word why it did not.
 	Reason string `json:"reason,omitempty"`
 	// Message says it in full.
 	Message string `json:"message,omitempty"`
-	// Prediction is one series of one sample.
+	// Prediction is one series of one sample. After a failed query it is the
+	// last one made, which is used until it is 15 minutes old.
 	// +listType=atomic
 	Prediction []MetricTimeSeries `json:"prediction,omitempty"`
 }
 
-// MetricTimeSeries is a forecast series.
-//
 // +kubebuilder:object:generate=true
+
+// MetricTimeSeries is a forecast series.
 type MetricTimeSeries struct {
 	// Labels are those of the series that the query gave.
 	// +listType=atomic
@@ -159,9 +161,9 @@ type Sample struct {
 	Value string `json:"value"`
 }
 
-// TimeSeriesPredictionList is a list of TimeSeriesPredictions.
-//
 // +kubebuilder:object:root=true
+
+// TimeSeriesPredictionList is a list of TimeSeriesPredictions.
 type TimeSeriesPredictionList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

@@ -5,16 +5,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Substitute is what an HPA scales under Preview. It shows the HPA the real
-// workload's pods, and scaling it has no effect.
-//
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=subs
+// +kubebuilder:resource:shortName=subs,categories=settle
 // +kubebuilder:subresource:status
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.labelSelector
 // +kubebuilder:printcolumn:name=Target,type=string,JSONPath=`.spec.substituteTargetRef.name`
 // +kubebuilder:printcolumn:name=Replicas,type=integer,JSONPath=`.spec.replicas`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+
+// Substitute is what an HPA scales under Preview. It shows the HPA the real
+// workload's pods, and scaling it has no effect.
 type Substitute struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -42,9 +42,9 @@ type SubstituteStatus struct {
 	LabelSelector string `json:"labelSelector,omitempty"`
 }
 
-// SubstituteList is a list of Substitutes.
-//
 // +kubebuilder:object:root=true
+
+// SubstituteList is a list of Substitutes.
 type SubstituteList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

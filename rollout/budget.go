@@ -18,7 +18,7 @@ func (pods Pods) serving() int32 {
 }
 
 func (p *planner) shrinksFirst() bool {
-	return p.Settings.Strategy == ResourceUtil && !p.atOnce()
+	return p.Settings.Strategy == StrategyResourceUtil && !p.atOnce()
 }
 
 // budget returns how many pods growth may bring all revisions to.
@@ -27,7 +27,7 @@ func (p *planner) budget() int64 {
 	switch {
 	case p.atOnce():
 		return math.MaxInt64
-	case p.Settings.Strategy == Availability:
+	case p.Settings.Strategy == StrategyAvailability:
 		return max(largest, p.size.total(p.current)) + int64(p.surge())
 	case p.stage != nil:
 		// The current split may be an interim one, which rounds up on both

@@ -63,7 +63,7 @@ func newChaos(t *testing.T, rng *rand.Rand) *chaos {
 		}
 	}
 	c.Settings.Ratio = pick(rng, 5, 10, 10, 25, 30, 50, 100)
-	c.Settings.Strategy = pick(rng, rollout.Availability, rollout.ResourceUtil)
+	c.Settings.Strategy = pick(rng, rollout.StrategyAvailability, rollout.StrategyResourceUtil)
 	c.Settings.Progressive = rng.IntN(10) > 0
 	c.Settings.Drain = pick(rng, 0, 10*time.Second)
 	c.Observed.Traffic, c.Observed.Confirmed = c.randomSplit(), true
@@ -136,7 +136,7 @@ func (c *chaos) intervene() {
 	case 3:
 		c.Orchestrator.Spec.Replicas = pick(c.rng, nil, new(c.randomFleet()), new(c.randomFleet()))
 	case 4:
-		c.Settings.Ratio, c.Settings.Strategy = pick(c.rng, 5, 20, 60), pick(c.rng, rollout.Availability, rollout.ResourceUtil)
+		c.Settings.Ratio, c.Settings.Strategy = pick(c.rng, 5, 20, 60), pick(c.rng, rollout.StrategyAvailability, rollout.StrategyResourceUtil)
 	default:
 		c.Gate = rollout.Gate{Hold: c.rng.IntN(4) == 0, Abort: c.rng.IntN(8) == 0}
 	}
@@ -167,7 +167,7 @@ func (c *chaos) moveRouter() {
 
 // reconcile plans, and dies after the given number of writes.
 func (c *chaos) reconcile(writes int) {
-	step, err := rollout.Next(c.Input)
+	step, err := rollout.Plan(c.Input)
 	require.NoError(c.t, err)
 	c.check(c, step)
 	if writes == 0 {
@@ -223,7 +223,7 @@ func marshal(t testing.TB, v any) string {
 func snapshot(in rollout.Input) rollout.Input {
 	in.Orchestrator = in.Orchestrator.DeepCopy()
 	in.Observed.Revisions = maps.Clone(in.Observed.Revisions)
-	in.Observed.Traffic = (&rollout.Spec{TargetRevisions: in.Observed.Traffic}).DeepCopy().TargetRevisions
+	in.Observed.Traffic = (&rollout.RolloutOrchestratorSpec{TargetRevisions: in.Observed.Traffic}).DeepCopy().TargetRevisions
 	return in
 }
 
@@ -257,7 +257,7 @@ func (c *chaos) budget(step rollout.Step) int32 {
 		}
 		now, next = now+c.need(step, name, current), next+c.need(step, name, stage)
 	}
-	if c.Settings.Strategy == rollout.ResourceUtil {
+	if c.Settings.Strategy == rollout.StrategyResourceUtil {
 		return max(largest, now, next)
 	}
 	return max(largest, now) + max(1, (largest*int32(c.Settings.Ratio)+99)/100)
@@ -269,7 +269,7 @@ func splits(step rollout.Step) (current, stage, goal rollout.Split) {
 
 // shrinksFirst reports whether a revision is the donor of a resourceUtil stage.
 func (c *chaos) shrinksFirst(step rollout.Step, name string) bool {
-	return c.Settings.Strategy == rollout.ResourceUtil && c.Settings.Progressive &&
+	return c.Settings.Strategy == rollout.StrategyResourceUtil && c.Settings.Progressive &&
 		slices.ContainsFunc(step.Status.StageTargetRevisions, func(e rollout.TargetRevision) bool {
 			return e.RevisionName == name && e.Direction == rollout.DirectionDown
 		})

@@ -8,7 +8,7 @@
 //
 // The package only decides. It has no client and no clock, and package
 // rolloutctrl runs it on Deployments behind an HTTPRoute, or on Knative Serving.
-// To drive it yourself, call [Next] whenever something changes, store the
+// To drive it yourself, call [Plan] whenever something changes, store the
 // [Step]'s status, and then apply its replicas and traffic.
 //
 // [GetFinalTargetRevision], [GetInitialTargetRevision],
@@ -16,7 +16,4 @@
 // [RolloutOrchestrator] in step with a Knative Service. They, and the
 // annotations that [ReadSettings] reads, have the names that Knative's
 // serving-progressive-rollout extension gave them.
-//
-// +groupName=rollout.settle.dev
-// +versionName=v1alpha1
 package rollout

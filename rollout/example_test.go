@@ -10,8 +10,8 @@ import (
 
 // Replace three pods with room for four. A real driver reads the pods and the
 // router from a cluster; here they obey at once.
-func ExampleNext() {
-	ro := &rollout.RolloutOrchestrator{Spec: rollout.Spec{
+func ExamplePlan() {
+	ro := &rollout.RolloutOrchestrator{Spec: rollout.RolloutOrchestratorSpec{
 		TargetRevisions: []rollout.TargetRevision{{RevisionName: "v2"}},
 	}}
 	settings, err := rollout.ReadSettings(ro, nil, nil)
@@ -25,7 +25,7 @@ func ExampleNext() {
 	}
 
 	for now := time.Now(); !ro.Status.Finished; now = now.Add(settings.Drain) {
-		step, err := rollout.Next(rollout.Input{Orchestrator: ro, Settings: settings, Observed: observed, Now: now})
+		step, err := rollout.Plan(rollout.Input{Orchestrator: ro, Settings: settings, Observed: observed, Now: now})
 		if err != nil {
 			log.Fatal(err)
 		}

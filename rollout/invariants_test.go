@@ -72,7 +72,7 @@ func TestTrafficGoesOnlyWherePodsAreAndPodsStayWhereTrafficIs(t *testing.T) {
 			case maps.Equal(written, current):
 				c.require(!c.Observed.Confirmed, step, "a confirmed split was undone without pods")
 			default:
-				c.require(c.Settings.Strategy == rollout.ResourceUtil, step, "%s got traffic without pods", name)
+				c.require(c.Settings.Strategy == rollout.StrategyResourceUtil, step, "%s got traffic without pods", name)
 				c.require(pods.Ready > 0 && written[name] <= stage[name], step, "the interim gives %s too much", name)
 				*interims++
 			}
@@ -146,7 +146,7 @@ func TestATimeoutChangesOnlyConditions(t *testing.T) {
 		*timeouts++
 		in := snapshot(c.Input)
 		in.Orchestrator.Status.TargetFinishTime.Time = c.Now.Add(time.Minute)
-		patient, err := rollout.Next(in)
+		patient, err := rollout.Plan(in)
 		require.NoError(t, err)
 		require.NotEqual(t, step.Status.Conditions, patient.Status.Conditions)
 		patient.Status.Conditions, patient.Status.TargetFinishTime, patient.RequeueAfter = step.Status.Conditions, step.Status.TargetFinishTime, 0
@@ -211,7 +211,7 @@ func TestPlanningIsAPureFunctionOfWhatIsStored(t *testing.T) {
 		stored := marshal(t, c.Input)
 		var restarted rollout.Input
 		require.NoError(t, json.Unmarshal([]byte(stored), &restarted))
-		again, err := rollout.Next(restarted)
+		again, err := rollout.Plan(restarted)
 		require.NoError(t, err)
 		c.require(equality.Semantic.DeepEqual(step, again), step, "a restart planned %s", marshal(t, again))
 

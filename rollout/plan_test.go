@@ -87,12 +87,12 @@ func TestWorkedExamplesHold(t *testing.T) {
 
 	t.Run("4 pods under resourceUtil", func(t *testing.T) {
 		w := newWorld(t, "old=100", "new=100", 4)
-		w.Settings.Strategy = rollout.ResourceUtil
+		w.Settings.Strategy = rollout.StrategyResourceUtil
 		assert.Equal(t, history{[]string{"25/1", "50/2", "75/3", "100/4"}, []int64{0, 33, 66, 100}, 4}, w.record())
 	})
 	t.Run("resourceUtil from at most 1 to at least 2", func(t *testing.T) {
 		w := newWorld(t, "old=100", "new=100", 1)
-		w.Settings.Strategy = rollout.ResourceUtil
+		w.Settings.Strategy = rollout.StrategyResourceUtil
 		w.Observed.Traffic[0].MaxScale = new(int32(1))
 		w.Orchestrator.Spec.TargetRevisions[0].MinScale = new(int32(2))
 		assert.Equal(t, history{[]string{"50/1", "100/2"}, []int64{100}, 2}, w.record())
@@ -101,7 +101,7 @@ func TestWorkedExamplesHold(t *testing.T) {
 
 func TestOneToOnePeaksAtTheSurgeOrWithoutIt(t *testing.T) {
 	for _, n := range []int32{1, 2, 5, 7, 19, 33, 99, 101, 199, 250, 999, 1000, math.MaxInt32 / 2} {
-		for strategy, extra := range map[rollout.Strategy]int32{rollout.Availability: (n + 9) / 10, rollout.ResourceUtil: 0} {
+		for strategy, extra := range map[rollout.Strategy]int32{rollout.StrategyAvailability: (n + 9) / 10, rollout.StrategyResourceUtil: 0} {
 			w := newWorld(t, "old=100", "new=100", n)
 			w.Settings.Strategy = strategy
 			if peak := w.record().peak; n <= 100 {
@@ -147,7 +147,7 @@ func TestABrokenRevisionGetsNoTrafficAndTheRolloutResumesWhenItHeals(t *testing.
 }
 
 func TestABrokenRevisionCanBeLeft(t *testing.T) {
-	for _, strategy := range []rollout.Strategy{rollout.Availability, rollout.ResourceUtil} {
+	for _, strategy := range []rollout.Strategy{rollout.StrategyAvailability, rollout.StrategyResourceUtil} {
 		w := newWorld(t, "old=100", "new=100", 10)
 		w.Settings.Strategy = strategy
 		w.untilStage(4)
@@ -227,7 +227,7 @@ func TestWithNoSplitToStartFromTheTargetIsOneStage(t *testing.T) {
 
 func TestWithProgressiveOffTheTargetIsOneStageWithoutABudget(t *testing.T) {
 	w := newWorld(t, "old=100", "new=100", 20)
-	w.Settings.Progressive, w.Settings.Strategy = false, rollout.ResourceUtil
+	w.Settings.Progressive, w.Settings.Strategy = false, rollout.StrategyResourceUtil
 	assert.Equal(t, history{stages: []string{"100/20"}, peak: 40}, w.record())
 }
 
@@ -291,7 +291,7 @@ func TestAHandEditOfTheRouterIsUndoneWithoutLosingTheFleet(t *testing.T) {
 
 func TestOnePodUnderResourceUtilReportsDowntime(t *testing.T) {
 	w := newWorld(t, "old=100", "new=100", 1)
-	w.Settings.Strategy = rollout.ResourceUtil
+	w.Settings.Strategy = rollout.StrategyResourceUtil
 	w.untilReason(rollout.ReasonDowntime)
 	assert.Contains(t, w.ready().Message, "old gave up its last pod")
 	assert.EqualValues(t, 1, w.record().peak)
@@ -299,7 +299,7 @@ func TestOnePodUnderResourceUtilReportsDowntime(t *testing.T) {
 
 func TestResourceUtilMakesRoomForPodsThatWereRequestedEarly(t *testing.T) {
 	w := newWorld(t, "old=100", "new=100", 4)
-	w.Settings.Strategy = rollout.ResourceUtil
+	w.Settings.Strategy = rollout.StrategyResourceUtil
 	w.edit("new", func(p *rollout.Pods) { p.Requested = 1 })
 	w.untilReason(rollout.ReasonStageTimeout, "new")
 	assert.Equal(t, map[string]int32{"old": 3, "new": 1}, w.requested())
@@ -362,7 +362,7 @@ func TestABadSpecIsRefusedByName(t *testing.T) {
 	}
 	disagreeing := entries("a=50,a=50")
 	disagreeing[0].MinScale, disagreeing[1].MinScale = new(int32(1)), new(int32(2))
-	for want, spec := range map[string]rollout.Spec{
+	for want, spec := range map[string]rollout.RolloutOrchestratorSpec{
 		"targetRevisions is empty":                            {},
 		"the percents of targetRevisions sum to 110, not 100": {TargetRevisions: entries("a=60,b=50")},
 		"the percents of targetRevisions sum to 0, not 100":   {TargetRevisions: entries("a,b")},
@@ -380,14 +380,14 @@ func TestABadSpecIsRefusedByName(t *testing.T) {
 	} {
 		w := newWorld(t, "a=100", "", 1)
 		w.Orchestrator.Spec = spec
-		_, err := rollout.Next(w.Input)
+		_, err := rollout.Plan(w.Input)
 		assert.ErrorIs(t, err, rollout.ErrInvalidSpec)
 		assert.ErrorContains(t, err, want)
 	}
 
 	w := newWorld(t, "a=100", "b", 1)
 	w.Settings.Ratio = 0
-	_, err := rollout.Next(w.Input)
+	_, err := rollout.Plan(w.Input)
 	assert.ErrorIs(t, err, rollout.ErrInvalidConfig)
 }
 
@@ -418,7 +418,7 @@ func BenchmarkStage(b *testing.B) {
 			}
 			for b.Loop() {
 				for _, in := range inputs {
-					if _, err := rollout.Next(in); err != nil {
+					if _, err := rollout.Plan(in); err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -10,8 +10,8 @@ import (
 // Knative's annotations for a revision's scales. It also reads them spelled
 // minScale and maxScale, and so does this package.
 const (
-	MinScaleKey = "autoscaling.knative.dev/min-scale"
-	MaxScaleKey = "autoscaling.knative.dev/max-scale"
+	AnnotationMinScale = "autoscaling.knative.dev/min-scale"
+	AnnotationMaxScale = "autoscaling.knative.dev/max-scale"
 )
 
 // RevisionRecord holds the scales of a revision that exists.
@@ -39,8 +39,8 @@ func readRecord(source string, revision *Revision) (RevisionRecord, error) {
 		}
 		return nil, nil
 	}
-	low, lowErr := read(MinScaleKey)
-	high, highErr := read(MaxScaleKey)
+	low, lowErr := read(AnnotationMinScale)
+	high, highErr := read(AnnotationMaxScale)
 	return RevisionRecord{Name: revision.Name, MinScale: low, MaxScale: high}, cmp.Or(lowErr, highErr)
 }
 

@@ -49,11 +49,11 @@ var ErrInvalidConfig = errors.New("invalid setting")
 type Strategy string
 
 const (
-	// Availability starts new pods before it stops old ones.
-	Availability Strategy = "availability"
-	// ResourceUtil stops old pods first when there is no room for new ones.
+	// StrategyAvailability starts new pods before it stops old ones.
+	StrategyAvailability Strategy = "availability"
+	// StrategyResourceUtil stops old pods first when there is no room for new ones.
 	// It needs no extra pods, and runs short of capacity meanwhile.
-	ResourceUtil Strategy = "resourceUtil"
+	StrategyResourceUtil Strategy = "resourceUtil"
 )
 
 // Settings shape a rollout. [ReadSettings] fills in the defaults.
@@ -73,8 +73,8 @@ type Settings struct {
 func (s Settings) validate() error {
 	var fault string
 	switch {
-	case s.Strategy != Availability && s.Strategy != ResourceUtil:
-		fault = fmt.Sprintf("Strategy is %q, and must be %s or %s", s.Strategy, Availability, ResourceUtil)
+	case s.Strategy != StrategyAvailability && s.Strategy != StrategyResourceUtil:
+		fault = fmt.Sprintf("Strategy is %q, and must be %s or %s", s.Strategy, StrategyAvailability, StrategyResourceUtil)
 	case s.Ratio < 1 || s.Ratio > 100:
 		fault = fmt.Sprintf("Ratio is %d, and must be from 1 to 100", s.Ratio)
 	case s.StageTimeout <= 0:
@@ -113,8 +113,8 @@ var settings = map[string]setting{
 	}},
 	ProgressiveRolloutStrategy: {"availability or resourceUtil", func(s *Settings, value string) error {
 		s.Strategy = Strategy(value)
-		if strings.EqualFold(value, string(ResourceUtil)) {
-			s.Strategy = ResourceUtil
+		if strings.EqualFold(value, string(StrategyResourceUtil)) {
+			s.Strategy = StrategyResourceUtil
 		}
 		return nil
 	}},
@@ -159,7 +159,7 @@ func ReadSettings(ro *RolloutOrchestrator, service *Service, configMap map[strin
 	}
 	sources = append(sources, source{name: "ConfigMap " + ConfigMapName, values: configMap, bare: true})
 
-	s := Settings{Strategy: Availability, Ratio: OverSubRatio, Progressive: true, StageTimeout: DefaultStageRolloutTimeout * time.Minute, Drain: defaultDrain}
+	s := Settings{Strategy: StrategyAvailability, Ratio: OverSubRatio, Progressive: true, StageTimeout: DefaultStageRolloutTimeout * time.Minute, Drain: defaultDrain}
 	decided := map[string]bool{}
 	for _, src := range sources {
 		if err := src.read(&s, decided); err != nil {

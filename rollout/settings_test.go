@@ -11,7 +11,7 @@ import (
 	"github.com/settle/settle/rollout"
 )
 
-var defaults = rollout.Settings{Strategy: rollout.Availability, Ratio: 10, Progressive: true, StageTimeout: 2 * time.Minute, Drain: 10 * time.Second}
+var defaults = rollout.Settings{Strategy: rollout.StrategyAvailability, Ratio: 10, Progressive: true, StageTimeout: 2 * time.Minute, Drain: 10 * time.Second}
 
 func annotated(key, value string) *rollout.RolloutOrchestrator {
 	ro := &rollout.RolloutOrchestrator{}
@@ -31,7 +31,7 @@ func TestASettingIsReadAsItsWriterMeant(t *testing.T) {
 		{"stage-rollout-timeout", "90S", func(s *rollout.Settings) { s.StageTimeout = 90 * time.Second }},
 		{"stage-rollout-timeout-minutes", "0.5", func(s *rollout.Settings) { s.StageTimeout = 30 * time.Second }},
 		{"progressive-rollout-enabled", "FALSE", func(s *rollout.Settings) { s.Progressive = false }},
-		{"progressive-rollout-strategy", "ResourceUtil ", func(s *rollout.Settings) { s.Strategy = rollout.ResourceUtil }},
+		{"progressive-rollout-strategy", "ResourceUtil ", func(s *rollout.Settings) { s.Strategy = rollout.StrategyResourceUtil }},
 		{"drain-seconds", "0", func(s *rollout.Settings) { s.Drain = 0 }},
 		{"drain-seconds", "1m", func(s *rollout.Settings) { s.Drain = time.Minute }},
 	} {
@@ -98,5 +98,5 @@ func TestTheFirstSourceOfASettingWins(t *testing.T) {
 	ro.Spec.RolloutStrategy = "RESOURCEUTIL"
 	s, err := rollout.ReadSettings(ro, service, configMap)
 	require.NoError(t, err)
-	assert.Equal(t, rollout.ResourceUtil, s.Strategy)
+	assert.Equal(t, rollout.StrategyResourceUtil, s.Strategy)
 }

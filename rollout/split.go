@@ -79,7 +79,7 @@ func normalize(entries []TargetRevision) []TargetRevision {
 	return out
 }
 
-func validateSpec(spec *Spec) error {
+func validateSpec(spec *RolloutOrchestratorSpec) error {
 	if ptr.Deref(spec.Replicas, 0) < 0 {
 		return fmt.Errorf("%w: replicas is %d, and cannot be negative", ErrInvalidSpec, *spec.Replicas)
 	}

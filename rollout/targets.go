@@ -83,7 +83,7 @@ func NewInitialFinalTargetRev(initial, target []TargetRevision, service *Service
 			Labels:          map[string]string{"serving.knative.dev/service": service.Name},
 			OwnerReferences: []metav1.OwnerReference{*owner},
 		},
-		Spec: Spec{InitialRevisions: cloneEntries(initial), TargetRevisions: cloneEntries(target)},
+		Spec: RolloutOrchestratorSpec{InitialRevisions: cloneEntries(initial), TargetRevisions: cloneEntries(target)},
 	}
 }
 

@@ -82,8 +82,8 @@ spec:
 func TestOnlyAChangedSplitRestartsARollout(t *testing.T) {
 	midFlight := func() *rollout.RolloutOrchestrator {
 		return &rollout.RolloutOrchestrator{
-			Spec:   rollout.Spec{InitialRevisions: entries("a=100"), TargetRevisions: entries("a=50,b=50")},
-			Status: rollout.Status{StageRevisionStatus: entries("a=90,b=10"), StageTargetRevisions: entries("a=80,b=20"), TargetFinishTime: &metav1.MicroTime{}},
+			Spec:   rollout.RolloutOrchestratorSpec{InitialRevisions: entries("a=100"), TargetRevisions: entries("a=50,b=50")},
+			Status: rollout.RolloutOrchestratorStatus{StageRevisionStatus: entries("a=90,b=10"), StageTargetRevisions: entries("a=80,b=20"), TargetFinishTime: &metav1.MicroTime{}},
 		}
 	}
 	ro := midFlight()
@@ -135,7 +135,7 @@ func TestARecordHoldsARevisionsScales(t *testing.T) {
 	assert.NotSame(t, record.MinScale, low)
 	assert.Nil(t, high)
 
-	revision.Annotations[rollout.MaxScaleKey] = "-2"
+	revision.Annotations[rollout.AnnotationMaxScale] = "-2"
 	_, err = rollout.NewRevisionRecord(revision)
 	assert.ErrorContains(t, err, `Revision a: autoscaling.knative.dev/max-scale is "-2"`)
 }

@@ -6,8 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// RolloutOrchestrator moves a route's traffic to a target split in stages.
-//
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=ro,categories=settle
 // +kubebuilder:subresource:status
@@ -18,17 +16,19 @@ import (
 // +kubebuilder:printcolumn:name=Replicas,type=integer,JSONPath=`.status.replicas`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+
+// RolloutOrchestrator moves a route's traffic to a target split in stages.
 type RolloutOrchestrator struct { //nolint:revive // the kind's name
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec   Spec   `json:"spec"`
-	Status Status `json:"status,omitzero"`
+	Spec   RolloutOrchestratorSpec   `json:"spec"`
+	Status RolloutOrchestratorStatus `json:"status,omitzero"`
 }
 
-// RolloutOrchestratorList is a list of RolloutOrchestrators.
-//
 // +kubebuilder:object:root=true
+
+// RolloutOrchestratorList is a list of RolloutOrchestrators.
 type RolloutOrchestratorList struct { //nolint:revive // the kind's name
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -36,10 +36,10 @@ type RolloutOrchestratorList struct { //nolint:revive // the kind's name
 	Items []RolloutOrchestrator `json:"items"`
 }
 
-// Spec says where the traffic should end up.
-//
 // +kubebuilder:object:generate=true
-type Spec struct {
+
+// RolloutOrchestratorSpec says where the traffic should end up.
+type RolloutOrchestratorSpec struct { //nolint:revive // the kind's name
 	// TargetRevisions is the split to reach. Its percents sum to 100.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=256
@@ -67,8 +67,6 @@ const (
 )
 
 // RouteRef names a router in the orchestrator's namespace.
-//
-// +kubebuilder:object:generate=true
 type RouteRef struct {
 	// Kind is HTTPRoute, of the Gateway API, or Service, of Knative Serving.
 	// +kubebuilder:validation:Enum=HTTPRoute;Service
@@ -90,10 +88,10 @@ const (
 	DirectionStay Direction = "stay"
 )
 
+// +kubebuilder:object:generate=true
+
 // TargetRevision is one entry of a split. A revision may have several, one for
 // each tag, and its share is their sum.
-//
-// +kubebuilder:object:generate=true
 type TargetRevision struct {
 	// RevisionName names a Knative Revision, or a Deployment and its Service.
 	RevisionName string `json:"revisionName,omitempty"`
@@ -123,10 +121,10 @@ type TargetRevision struct {
 	MaxScale *int32 `json:"maxScale,omitempty"`
 }
 
-// Status is all that the planner remembers between two calls.
-//
 // +kubebuilder:object:generate=true
-type Status struct {
+
+// RolloutOrchestratorStatus is all that the planner remembers between two calls.
+type RolloutOrchestratorStatus struct { //nolint:revive // the kind's name
 	// ObservedGeneration is the generation that the status speaks of.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Conditions are Ready, StageScaleUpReady, StageScaleDownReady, StageReady
@@ -167,14 +165,14 @@ type Status struct {
 
 // Goal returns the split that the rollout is heading for: the target, or after
 // an abort the initial split.
-func (s *Status) Goal() []TargetRevision {
+func (s *RolloutOrchestratorStatus) Goal() []TargetRevision {
 	if s.AbortReason != "" {
 		return s.InitialRevisions
 	}
 	return s.TargetRevisions
 }
 
-// RevisionNames returns, sorted, the revisions whose pods [Next] needs to know
+// RevisionNames returns, sorted, the revisions whose pods [Plan] needs to know
 // of, besides those that the router sends traffic to.
 func (ro *RolloutOrchestrator) RevisionNames() []string {
 	initial := ro.Status.InitialRevisions

@@ -50,7 +50,7 @@ func newWorld(t testing.TB, from, to string, fleet int32) *world {
 	settings, err := rollout.ReadSettings(nil, nil, nil)
 	require.NoError(t, err)
 	w := &world{t: t, Input: rollout.Input{
-		Orchestrator: &rollout.RolloutOrchestrator{Spec: rollout.Spec{TargetRevisions: entries(to)}},
+		Orchestrator: &rollout.RolloutOrchestrator{Spec: rollout.RolloutOrchestratorSpec{TargetRevisions: entries(to)}},
 		Settings:     settings,
 		Observed:     rollout.Observed{Revisions: map[string]rollout.Pods{}, Traffic: entries(from), Confirmed: from != ""},
 		Now:          time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
@@ -73,7 +73,7 @@ func (w *world) edit(name string, change func(*rollout.Pods)) {
 
 func (w *world) retarget(to string) { w.Orchestrator.Spec.TargetRevisions = entries(to) }
 
-func (w *world) status() *rollout.Status { return &w.Orchestrator.Status }
+func (w *world) status() *rollout.RolloutOrchestratorStatus { return &w.Orchestrator.Status }
 
 func (w *world) ready() metav1.Condition {
 	return *meta.FindStatusCondition(w.status().Conditions, rollout.ConditionReady)
@@ -93,7 +93,7 @@ func (w *world) requested() map[string]int32 {
 
 // plan plans once and makes all of the step's writes.
 func (w *world) plan() rollout.Step {
-	step, err := rollout.Next(w.Input)
+	step, err := rollout.Plan(w.Input)
 	require.NoError(w.t, err)
 	w.Orchestrator.Status = step.Status
 	for name, n := range step.Replicas {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// MaxDepth is the most Spaces that a chain of inheritance may hold.
-const MaxDepth = 100
+// maxDepth is the most Spaces that a chain of inheritance may hold.
+const maxDepth = 100
 
 // A ChainError means that a Space's parents do not lead to a root, so nobody
 // can say whom it should inherit.
@@ -26,7 +26,7 @@ func (e *ChainError) Error() string {
 	case ReasonParentCycle:
 		return "the parent Spaces form a cycle: " + path
 	case ReasonTooDeep:
-		return fmt.Sprintf("the chain of parent Spaces is over %d deep: %s", MaxDepth, path)
+		return fmt.Sprintf("the chain of parent Spaces is over %d deep: %s", maxDepth, path)
 	default:
 		return "a parent Space does not exist: " + path
 	}
@@ -52,7 +52,7 @@ func chain(dir Directory, s *Space) (names []string, top *Space, err error) {
 			return nil, nil, fmt.Errorf("read Space %s: %w", parent, err)
 		case s == nil:
 			return names, nil, &ChainError{ReasonParentNotFound, append(names, parent)}
-		case len(names) == MaxDepth:
+		case len(names) == maxDepth:
 			return names, nil, &ChainError{ReasonTooDeep, append(names, parent)}
 		}
 	}

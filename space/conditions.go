@@ -1,6 +1,9 @@
 package space
 
-// Reasons of the Ready condition, which is true only when Provisioned.
+// ConditionReady means that the member has applied the current spec and grants.
+const ConditionReady = "Ready"
+
+// The reasons of Ready. Only the first goes with True.
 const (
 	// Of a Space or an NSTemplateSet.
 

@@ -15,9 +15,6 @@
 //     object that a member cluster is sent. [UpdateAccess] changes only who is
 //     in such a set, which is how a revocation overtakes a tier update that a
 //     [Pacer] holds back.
-//   - [Render] turns a set and its [TierTemplate] objects into a [Plan]: what
-//     to apply, in order, and what to prune.
-//
-// +groupName=space.settle.dev
-// +versionName=v1alpha1
+//   - [Render] turns a set and its [TierTemplate] objects into a [Rendering]:
+//     what to apply, in order, and what to prune.
 package space

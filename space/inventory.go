@@ -38,11 +38,11 @@ func Revoked(set *NSTemplateSet) []InventoryEntry {
 	})
 }
 
-// Inventory returns a copy of inventory that also lists the plan's objects,
+// Inventory returns a copy of inventory that also lists the rendered objects,
 // sorted. Store it before applying them, so that a crash leaks none.
-func (p *Plan) Inventory(inventory []InventoryEntry) []InventoryEntry {
+func (r *Rendering) Inventory(inventory []InventoryEntry) []InventoryEntry {
 	entries := slices.Clone(inventory)
-	for _, obj := range p.objects() {
+	for _, obj := range r.objects() {
 		entries = append(entries, InventoryEntry{ObjectID: obj.ID(), Holders: obj.Holders})
 	}
 	// An entry describes the object that exists, so the older of two stays.
@@ -50,16 +50,16 @@ func (p *Plan) Inventory(inventory []InventoryEntry) []InventoryEntry {
 	return slices.CompactFunc(entries, func(a, b InventoryEntry) bool { return a.ObjectID == b.ObjectID })
 }
 
-// Prunable returns the entries of inventory to delete once all of the plan is
+// Prunable returns the entries of inventory to delete once all that was rendered is
 // applied: those no longer rendered, except retained namespaces and what they
 // hold besides role objects.
-func (p *Plan) Prunable(inventory []InventoryEntry) []InventoryEntry {
+func (r *Rendering) Prunable(inventory []InventoryEntry) []InventoryEntry {
 	rendered := map[ObjectID]bool{}
-	for _, obj := range p.objects() {
+	for _, obj := range r.objects() {
 		rendered[obj.ID()] = true
 	}
 	return slices.DeleteFunc(slices.Clone(inventory), func(entry InventoryEntry) bool {
-		return rendered[entry.ObjectID] || slices.ContainsFunc(p.Retained, entry.PartOf)
+		return rendered[entry.ObjectID] || slices.ContainsFunc(r.Retained, entry.PartOf)
 	})
 }
 
@@ -73,6 +73,6 @@ func (e InventoryEntry) PartOf(namespace string) bool {
 	return e.Namespace == namespace && len(e.Holders) == 0
 }
 
-func (p *Plan) objects() []Object {
-	return slices.Concat(p.ClusterResources, p.Namespaces, p.Contents, p.RoleObjects)
+func (r *Rendering) objects() []Object {
+	return slices.Concat(r.ClusterResources, r.Namespaces, r.Contents, r.RoleObjects)
 }

@@ -6,6 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
+// +groupName=space.settle.dev
+// +versionName=v1alpha1
+
 // GroupVersion is the API group and version of this package's kinds.
 var GroupVersion = schema.GroupVersion{Group: "space.settle.dev", Version: "v1alpha1"}
 

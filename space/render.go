@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// MaxObjects is the most objects that a set may render, counting a role's
+// maxObjects is the most objects that a set may render, counting a role's
 // objects once for each user. Their inventory has to fit in the set's status.
-const MaxObjects = 2500
+const maxObjects = 2500
 
-// A Plan is what should exist for a set. Apply its four lists of objects in the
-// order of the fields.
-type Plan struct {
+// A Rendering is what should exist for a set. Apply its four lists of objects
+// in the order of the fields.
+type Rendering struct {
 	ClusterResources []Object
 	Namespaces       []Object // sorted by name
 	Contents         []Object // of the namespaces
@@ -48,7 +48,7 @@ type SkippedUser struct {
 	Err error
 }
 
-// Render returns the plan for a set, given by name the templates that
+// Render returns the objects of a set, given by name the templates that
 // [NSTemplateSetSpec.TemplateRefs] lists. It does not modify its arguments.
 //
 // ${NAME} is replaced inside strings and keys, and a whole string ${{NAME}}
@@ -58,7 +58,7 @@ type SkippedUser struct {
 // Built-in parameters beat the tier's, which beat a template's defaults. They
 // are SPACE_NAME and MEMBER_OPERATOR_NAMESPACE, and in a role's template
 // NAMESPACE, USERNAME and USERNAME_HASH, which is fit for any name or label.
-func Render(set *NSTemplateSet, templates map[string]*TierTemplate) (*Plan, error) {
+func Render(set *NSTemplateSet, templates map[string]*TierTemplate) (*Rendering, error) {
 	r := renderer{set: set, templates: templates, seen: map[ObjectID]*Object{}}
 	if ref := set.Spec.ClusterResources; ref != nil {
 		if err := r.use(ref.TemplateRef, r.clusterResources); err != nil {
@@ -70,12 +70,12 @@ func Render(set *NSTemplateSet, templates map[string]*TierTemplate) (*Plan, erro
 			return nil, err
 		}
 	}
-	slices.SortFunc(r.plan.Namespaces, func(a, b Object) int { return a.ID().compare(b.ID()) })
+	slices.SortFunc(r.out.Namespaces, func(a, b Object) int { return a.ID().compare(b.ID()) })
 
 	if prune, _ := PrunesNamespaces(set); !prune {
 		for _, entry := range set.Status.Inventory {
 			if entry.IsNamespace() && r.seen[entry.ObjectID] == nil {
-				r.plan.Retained = append(r.plan.Retained, entry.Name)
+				r.out.Retained = append(r.out.Retained, entry.Name)
 			}
 		}
 	}
@@ -84,16 +84,16 @@ func Render(set *NSTemplateSet, templates map[string]*TierTemplate) (*Plan, erro
 			return nil, err
 		}
 	}
-	for i, obj := range r.plan.RoleObjects {
-		r.plan.RoleObjects[i].Holders = r.seen[obj.ID()].Holders
+	for i, obj := range r.out.RoleObjects {
+		r.out.RoleObjects[i].Holders = r.seen[obj.ID()].Holders
 	}
-	return &r.plan, nil
+	return &r.out, nil
 }
 
 type renderer struct {
 	set       *NSTemplateSet
 	templates map[string]*TierTemplate
-	plan      Plan
+	out       Rendering
 	seen      map[ObjectID]*Object
 	count     int
 }
@@ -121,7 +121,7 @@ func (r *renderer) clusterResources(t *template) error {
 	if err := confine(objects, ""); err != nil {
 		return err
 	}
-	return r.add(&r.plan.ClusterResources, objects, nil)
+	return r.add(&r.out.ClusterResources, objects, nil)
 }
 
 func (r *renderer) namespace(t *template) error {
@@ -154,15 +154,15 @@ func (r *renderer) namespace(t *template) error {
 	if err := confine(contents, namespace.GetName()); err != nil {
 		return err
 	}
-	if err := r.add(&r.plan.Namespaces, []Object{namespace}, nil); err != nil {
+	if err := r.add(&r.out.Namespaces, []Object{namespace}, nil); err != nil {
 		return err
 	}
-	return r.add(&r.plan.Contents, contents, nil)
+	return r.add(&r.out.Contents, contents, nil)
 }
 
 func (r *renderer) role(t *template, role RoleUsers) error {
-	namespaces := slices.Clone(r.plan.Retained)
-	for _, namespace := range r.plan.Namespaces {
+	namespaces := slices.Clone(r.out.Retained)
+	for _, namespace := range r.out.Namespaces {
 		namespaces = append(namespaces, namespace.GetName())
 	}
 	renderFor := func(username string) ([]Object, error) {
@@ -188,8 +188,8 @@ func (r *renderer) role(t *template, role RoleUsers) error {
 		holder := Holder{Role: role.Role, Username: username}
 		objects, err := renderFor(username)
 		if err != nil {
-			r.plan.Skipped = append(r.plan.Skipped, SkippedUser{holder, err})
-		} else if err := r.add(&r.plan.RoleObjects, objects, &holder); err != nil {
+			r.out.Skipped = append(r.out.Skipped, SkippedUser{holder, err})
+		} else if err := r.add(&r.out.RoleObjects, objects, &holder); err != nil {
 			return err
 		}
 	}
@@ -198,8 +198,8 @@ func (r *renderer) role(t *template, role RoleUsers) error {
 
 // add appends to list those objects that were not rendered before.
 func (r *renderer) add(list *[]Object, objects []Object, holder *Holder) error {
-	if r.count += len(objects); r.count > MaxObjects {
-		return fmt.Errorf("the Space would have over %d objects", MaxObjects)
+	if r.count += len(objects); r.count > maxObjects {
+		return fmt.Errorf("the Space would have over %d objects", maxObjects)
 	}
 	for _, obj := range objects {
 		first := r.seen[obj.ID()]

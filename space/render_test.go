@@ -146,7 +146,7 @@ func TestABadTemplateIsRefusedByName(t *testing.T) {
 
 func TestASetPastTheLimitIsRefused(t *testing.T) {
 	var admins []string
-	for i := range space.MaxObjects {
+	for i := range 2500 {
 		admins = append(admins, fmt.Sprint("u", i))
 	}
 	all := templates{"dev": template(devNamespace), "admin": template(userBinding)}

@@ -178,16 +178,17 @@ func TestSubtreeReturnsWhatItFoundDespiteAFailedList(t *testing.T) {
 
 func TestAChainMayBeExactlyMaxDepthDeep(t *testing.T) {
 	spaces := []space.Space{newSpace("s0", "")}
-	for i := range space.MaxDepth {
+	const maxDepth = 100
+	for i := range maxDepth {
 		spaces = append(spaces, newSpace(fmt.Sprint("s", i+1), fmt.Sprint("s", i)))
 	}
 	tree := space.NewTree(spaces, []space.SpaceBinding{bind("s0", "ada", "admin")})
 
-	grants, err := space.Resolve(tree, &spaces[space.MaxDepth-1])
+	grants, err := space.Resolve(tree, &spaces[maxDepth-1])
 	require.NoError(t, err)
 	assert.Equal(t, []space.Grant{{Username: "ada", SpaceRole: "admin", Space: "s0"}}, grants)
 
-	_, err = space.Resolve(tree, &spaces[space.MaxDepth])
+	_, err = space.Resolve(tree, &spaces[maxDepth])
 	var broken *space.ChainError
 	require.ErrorAs(t, err, &broken)
 	assert.Equal(t, space.ReasonTooDeep, broken.Reason)

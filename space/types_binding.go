@@ -2,15 +2,16 @@ package space
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// SpaceBinding gives a user a role in a Space and in its descendants.
-//
 // +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=settle
 // +kubebuilder:selectablefield:JSONPath=`.spec.space`
 // +kubebuilder:selectablefield:JSONPath=`.spec.masterUserRecord`
-// +kubebuilder:printcolumn:name="User",type=string,JSONPath=`.spec.masterUserRecord`
-// +kubebuilder:printcolumn:name="Space",type=string,JSONPath=`.spec.space`
-// +kubebuilder:printcolumn:name="Role",type=string,JSONPath=`.spec.spaceRole`
-// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=User,type=string,JSONPath=`.spec.masterUserRecord`
+// +kubebuilder:printcolumn:name=Space,type=string,JSONPath=`.spec.space`
+// +kubebuilder:printcolumn:name=Role,type=string,JSONPath=`.spec.spaceRole`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+
+// SpaceBinding gives a user a role in a Space and in its descendants.
 type SpaceBinding struct { //nolint:revive // The kind is named SpaceBinding.
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -33,9 +34,9 @@ type SpaceBindingSpec struct { //nolint:revive // The kind is named SpaceBinding
 	SpaceRole string `json:"spaceRole"`
 }
 
-// SpaceBindingList is a list of SpaceBinding objects.
-//
 // +kubebuilder:object:root=true
+
+// SpaceBindingList is a list of SpaceBinding objects.
 type SpaceBindingList struct { //nolint:revive // The kind is named SpaceBinding.
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

@@ -5,15 +5,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=settle
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Tier,type=string,JSONPath=`.spec.tierName`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+
 // NSTemplateSet is a Space as its member cluster sees it. The host writes it.
 // Deleting it deletes the Space's namespaces.
-//
-// +kubebuilder:object:root=true
-// +kubebuilder:subresource:status
-// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
-// +kubebuilder:printcolumn:name="Tier",type=string,JSONPath=`.spec.tierName`
-// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NSTemplateSet struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -22,9 +24,9 @@ type NSTemplateSet struct {
 	Status NSTemplateSetStatus `json:"status,omitzero"`
 }
 
-// NSTemplateSetSpec is a copy of a tier's content, with the users of each role.
-//
 // +kubebuilder:object:generate=true
+
+// NSTemplateSetSpec is a copy of a tier's content, with the users of each role.
 type NSTemplateSetSpec struct {
 	TierName         string        `json:"tierName"`
 	Namespaces       []TemplateRef `json:"namespaces,omitempty"`
@@ -33,18 +35,18 @@ type NSTemplateSetSpec struct {
 	Parameters       []Parameter   `json:"parameters,omitempty"`
 }
 
-// RoleUsers is a role, its template and the users who have it.
-//
 // +kubebuilder:object:generate=true
+
+// RoleUsers is a role, its template and the users who have it.
 type RoleUsers struct {
 	Role        string   `json:"role"`
 	TemplateRef string   `json:"templateRef"`
 	Usernames   []string `json:"usernames"`
 }
 
-// NSTemplateSetStatus is what a member has done for a set.
-//
 // +kubebuilder:object:generate=true
+
+// NSTemplateSetStatus is what a member has done for a set.
 type NSTemplateSetStatus struct {
 	ProvisionedNamespaces []Namespace `json:"provisionedNamespaces,omitempty"`
 	// Inventory lists every object that may exist for the set. An object is
@@ -55,9 +57,9 @@ type NSTemplateSetStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// InventoryEntry is an object that was, or is about to be, applied.
-//
 // +kubebuilder:object:generate=true
+
+// InventoryEntry is an object that was, or is about to be, applied.
 type InventoryEntry struct {
 	ObjectID `json:",inline"`
 
@@ -85,9 +87,9 @@ type Holder struct {
 	Username string `json:"username"`
 }
 
-// NSTemplateSetList is a list of NSTemplateSet objects.
-//
 // +kubebuilder:object:root=true
+
+// NSTemplateSetList is a list of NSTemplateSet objects.
 type NSTemplateSetList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

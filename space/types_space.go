@@ -2,20 +2,22 @@ package space
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Space is a tenant's share of a member cluster: the namespaces and objects of
-// one tier, open to the users who are bound to it or to its ancestors.
-//
 // +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=settle
 // +kubebuilder:subresource:status
 // +kubebuilder:selectablefield:JSONPath=`.spec.parentSpace`
 // +kubebuilder:selectablefield:JSONPath=`.spec.tierName`
-// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
-// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.targetCluster`
-// +kubebuilder:printcolumn:name="Tier",type=string,JSONPath=`.spec.tierName`
-// +kubebuilder:printcolumn:name="Parent",type=string,JSONPath=`.spec.parentSpace`
-// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Cluster,type=string,JSONPath=`.spec.targetCluster`
+// +kubebuilder:printcolumn:name=Tier,type=string,JSONPath=`.spec.tierName`
+// +kubebuilder:printcolumn:name=Parent,type=string,JSONPath=`.spec.parentSpace`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')",message="the name must be a DNS label: at most 63 characters, and no dots"
+
+// Space is a tenant's share of a member cluster: the namespaces and objects of
+// one tier, open to the users who are bound to it or to its ancestors.
 type Space struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -24,9 +26,9 @@ type Space struct {
 	Status SpaceStatus `json:"status,omitzero"`
 }
 
-// SpaceSpec says where a Space is, what it holds and whose users it inherits.
-//
 // +kubebuilder:object:generate=true
+
+// SpaceSpec says where a Space is, what it holds and whose users it inherits.
 type SpaceSpec struct { //nolint:revive // Kubernetes names a kind's parts after the kind.
 	// TargetCluster is the member cluster to provision on. Changing it deletes
 	// the old copy once the new one is ready; data is not moved.
@@ -44,9 +46,9 @@ type SpaceSpec struct { //nolint:revive // Kubernetes names a kind's parts after
 	DisableInheritance bool `json:"disableInheritance,omitempty"`
 }
 
-// SpaceStatus is what the host knows of a Space.
-//
 // +kubebuilder:object:generate=true
+
+// SpaceStatus is what the host knows of a Space.
 type SpaceStatus struct { //nolint:revive // Kubernetes names a kind's parts after the kind.
 	// TargetCluster is the cluster on which the Space was last ready.
 	TargetCluster string `json:"targetCluster,omitempty"`
@@ -76,9 +78,9 @@ type Grant struct {
 	Space string `json:"space"`
 }
 
-// SpaceList is a list of Space objects.
-//
 // +kubebuilder:object:root=true
+
+// SpaceList is a list of Space objects.
 type SpaceList struct { //nolint:revive // Kubernetes names a list after its kind.
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

@@ -5,11 +5,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// NSTemplateTier says what each Space on it gets, by naming TierTemplates.
-//
 // +kubebuilder:object:root=true
-// +kubebuilder:resource:shortName=tier
+// +kubebuilder:resource:shortName=tier,categories=settle
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')",message="the name must be a DNS label: at most 63 characters, and no dots"
+
+// NSTemplateTier says what each Space on it gets, by naming TierTemplates.
 type NSTemplateTier struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -17,9 +17,9 @@ type NSTemplateTier struct {
 	Spec NSTemplateTierSpec `json:"spec"`
 }
 
-// NSTemplateTierSpec is the content of a tier.
-//
 // +kubebuilder:object:generate=true
+
+// NSTemplateTierSpec is the content of a tier.
 type NSTemplateTierSpec struct {
 	// Namespaces has a template for each namespace, which holds one Namespace
 	// and the objects inside it.
@@ -49,9 +49,9 @@ type Parameter struct {
 	Value string `json:"value,omitempty"`
 }
 
-// NSTemplateTierList is a list of NSTemplateTier objects.
-//
 // +kubebuilder:object:root=true
+
+// NSTemplateTierList is a list of NSTemplateTier objects.
 type NSTemplateTierList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`
@@ -59,14 +59,15 @@ type NSTemplateTierList struct {
 	Items []NSTemplateTier `json:"items"`
 }
 
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=settle
+// +kubebuilder:printcolumn:name=Tier,type=string,JSONPath=`.spec.tierName`
+// +kubebuilder:printcolumn:name=Type,type=string,JSONPath=`.spec.type`
+// +kubebuilder:printcolumn:name=Revision,type=string,JSONPath=`.spec.revision`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+
 // TierTemplate is one revision of one part of a tier. Its spec cannot change:
 // a tier moves on by naming another.
-//
-// +kubebuilder:object:root=true
-// +kubebuilder:printcolumn:name="Tier",type=string,JSONPath=`.spec.tierName`
-// +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.type`
-// +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.spec.revision`
-// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type TierTemplate struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -75,9 +76,9 @@ type TierTemplate struct {
 	Spec TierTemplateSpec `json:"spec"`
 }
 
-// TierTemplateSpec is a template and its description.
-//
 // +kubebuilder:object:generate=true
+
+// TierTemplateSpec is a template and its description.
 type TierTemplateSpec struct {
 	// TierName is the tier that the template was written for. Any may use it.
 	TierName string `json:"tierName,omitempty"`
@@ -89,9 +90,9 @@ type TierTemplateSpec struct {
 	Template Template `json:"template"`
 }
 
-// Template is a list of objects whose strings may mention parameters.
-//
 // +kubebuilder:object:generate=true
+
+// Template is a list of objects whose strings may mention parameters.
 type Template struct {
 	Objects []runtime.RawExtension `json:"objects,omitempty"`
 	// +listType=map
@@ -108,9 +109,9 @@ type TemplateParameter struct {
 	Required bool `json:"required,omitempty"`
 }
 
-// TierTemplateList is a list of TierTemplate objects.
-//
 // +kubebuilder:object:root=true
+
+// TierTemplateList is a list of TierTemplate objects.
 type TierTemplateList struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata,omitempty"`

@@ -8,6 +8,8 @@ metadata:
 spec:
   group: autoscaling.settle.dev
   names:
+    categories:
+    - settle
     kind: EffectiveHorizontalPodAutoscaler
     listKind: EffectiveHorizontalPodAutoscalerList
     plural: effectivehorizontalpodautoscalers
@@ -38,13 +40,16 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Ready")].message
-      name: Why
-      priority: 1
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

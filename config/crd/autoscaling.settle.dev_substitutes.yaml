@@ -8,6 +8,8 @@ metadata:
 spec:
   group: autoscaling.settle.dev
   names:
+    categories:
+    - settle
     kind: Substitute
     listKind: SubstituteList
     plural: substitutes

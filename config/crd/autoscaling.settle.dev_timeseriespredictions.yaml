@@ -8,6 +8,8 @@ metadata:
 spec:
   group: autoscaling.settle.dev
   names:
+    categories:
+    - settle
     kind: TimeSeriesPrediction
     listKind: TimeSeriesPredictionList
     plural: timeseriespredictions
@@ -29,6 +31,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -267,7 +273,9 @@ spec:
                       description: Message says it in full.
                       type: string
                     prediction:
-                      description: Prediction is one series of one sample.
+                      description: |-
+                        Prediction is one series of one sample. After a failed query it is the
+                        last one made, which is used until it is 15 minutes old.
                       items:
                         description: MetricTimeSeries is a forecast series.
                         properties:
@@ -311,10 +319,10 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     ready:
-                      description: Ready says whether there is a forecast.
+                      description: Ready says whether the last attempt gave a forecast.
                       type: boolean
                     reason:
-                      description: Reason says in a word why there is none.
+                      description: Reason says in a word why it did not.
                       type: string
                     resourceIdentifier:
                       description: ResourceIdentifier is the one in the spec.

@@ -62,7 +62,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Spec says where the traffic should end up.
+            description: RolloutOrchestratorSpec says where the traffic should end
+              up.
             properties:
               initialRevisions:
                 description: |-
@@ -224,7 +225,8 @@ spec:
             - targetRevisions
             type: object
           status:
-            description: Status is all that the planner remembers between two calls.
+            description: RolloutOrchestratorStatus is all that the planner remembers
+              between two calls.
             properties:
               abortReason:
                 description: AbortReason is set from an abort until the target's split

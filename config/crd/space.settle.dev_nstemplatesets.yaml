@@ -8,6 +8,8 @@ metadata:
 spec:
   group: space.settle.dev
   names:
+    categories:
+    - settle
     kind: NSTemplateSet
     listKind: NSTemplateSetList
     plural: nstemplatesets
@@ -27,6 +29,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

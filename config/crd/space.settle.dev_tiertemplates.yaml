@@ -8,6 +8,8 @@ metadata:
 spec:
   group: space.settle.dev
   names:
+    categories:
+    - settle
     kind: TierTemplate
     listKind: TierTemplateList
     plural: tiertemplates

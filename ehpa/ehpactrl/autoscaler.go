@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/ehpa"
+	"github.com/settle/settle/internal/kube"
 )
 
 // EffectiveHPAController gives each EffectiveHorizontalPodAutoscaler its HPA,
@@ -25,7 +26,7 @@ type EffectiveHPAController struct {
 	client   client.Client
 	uncached client.Reader
 	recorder events.EventRecorder
-	metrics  *autoscalerMetrics
+	metrics  *collectors
 }
 
 // NewEffectiveHPAController returns a controller that is yet to be set up.
@@ -39,12 +40,12 @@ func (c *EffectiveHPAController) SetupWithManager(mgr manager.Manager) (err erro
 		return err
 	}
 	c.client, c.uncached, c.recorder = mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("settle-ehpa")
-	if c.metrics, err = newAutoscalerMetrics(c.settings.registerer); err != nil {
+	if c.metrics, err = newCollectors(c.settings.Registerer); err != nil {
 		return err
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("settle-ehpa").
-		WithOptions(c.settings.controllerOptions()).
+		WithOptions(c.settings.ControllerOptions()).
 		For(&ehpa.EffectiveHorizontalPodAutoscaler{}). // unfiltered, since labels and annotations matter
 		Owns(&autoscalingv2.HorizontalPodAutoscaler{}, builder.WithPredicates(ignoreReadings)).
 		Owns(&ehpa.Substitute{}).
@@ -77,12 +78,12 @@ func (c *EffectiveHPAController) Reconcile(ctx context.Context, req reconcile.Re
 	p := &pass{EffectiveHPAController: c, e: e, before: e.Status.DeepCopy(), now: c.settings.clock.Now()}
 	failed := p.run(ctx)
 	if failed != nil && apierrors.IsConflict(failed.err) {
-		return reconcile.Result{RequeueAfter: retryDelay}, nil // no fault of the autoscaler's
+		return reconcile.Result{RequeueAfter: kube.RetryDelay}, nil // no fault of the autoscaler's
 	}
 	err := p.updateStatus(ctx, failed)
 	c.metrics.record(e)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return reconcile.Result{RequeueAfter: retryDelay}, nil
+		return reconcile.Result{RequeueAfter: kube.RetryDelay}, nil
 	}
 	if failed != nil && failed.retry {
 		err = errors.Join(failed.err, err)
@@ -91,7 +92,7 @@ func (c *EffectiveHPAController) Reconcile(ctx context.Context, req reconcile.Re
 		return reconcile.Result{}, err
 	}
 
-	wait := c.settings.resync
+	wait := c.settings.Resync
 	if next := p.decision.Next; !next.IsZero() {
 		wait = min(wait, next.Sub(p.now))
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 
 	"github.com/settle/settle/ehpa"
 	"github.com/settle/settle/ehpa/ehpactrl"
@@ -167,6 +166,27 @@ spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, n
 	}
 }
 
+func TestAnHPAThatArrivesLaterIsReportedAndTheFloorIsKept(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, at(7, 0))
+	w.start()
+	w.autoscale(cpuTarget, officeHours)
+	w.awaitFloor(1, "minReplicas")
+
+	theirs := w.Apply(t, w.ns, `
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: theirs}
+spec: {maxReplicas: 12, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}`)[0]
+	w.awaitCondition(ehpa.ConditionReady, ehpa.ReasonNotOwned, "HorizontalPodAutoscaler theirs has the same workload")
+	w.awaitEvent(ehpa.ReasonNotOwned)
+	w.clock.SetTime(at(8, 0))
+	w.awaitReadyPods(4)
+
+	require.NoError(t, w.Client.Delete(t.Context(), theirs))
+	w.awaitFloor(4, "cron window office")
+}
+
 func TestMistakesAreReportedAndLowerNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, at(9, 0))
@@ -267,17 +287,18 @@ func TestAQuietResyncWritesNothingDespiteServerDefaults(t *testing.T) {
 	}
 }
 
-func TestStoredObjectsAndTheSampleStillOpen(t *testing.T) {
+func TestWhatTheFirstReleaseStoredIsReadWhole(t *testing.T) {
+	t.Parallel()
+	shared(t).CheckStored(t, ehpa.GroupVersion, "../testdata/v1alpha1.yaml")
+}
+
+func TestAStoredAutoscalerAndTheSampleRun(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, at(9, 0))
-	for _, path := range []string{"testdata/v1alpha1.yaml", cluster.Root("examples", "operator", "samples", "ehpa.yaml")} {
+	for _, path := range []string{"../testdata/v1alpha1.yaml", cluster.Root("examples", "operator", "samples", "ehpa.yaml")} {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		w.Apply(t, w.ns, strings.ReplaceAll(string(text), "settle-system", w.ns))
-		for document := range strings.SplitSeq(string(text), "\n---\n") { // Apply drops a status
-			_, _, err := serializer.NewCodecFactory(w.Client.Scheme(), serializer.EnableStrict).UniversalDeserializer().Decode([]byte(document), nil, nil)
-			assert.NoError(t, err)
-		}
 	}
 	w.start()
 	w.awaitFloor(3, "cron window office-hours")

@@ -1,7 +1,6 @@
 package ehpactrl
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -13,14 +12,12 @@ import (
 	"github.com/settle/settle/internal/metrics"
 )
 
-const metricPrefix = metrics.Namespace + "_autoscaling_"
+// subsystem is the API group's name and not the package's, since an HPA's
+// manifest names two of the metrics.
+const subsystem = "autoscaling"
 
-func newGauge(name, help string, labels ...string) *prometheus.GaugeVec {
-	return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
-}
-
-// autoscalerMetrics has series for each autoscaler, which go when it does.
-type autoscalerMetrics struct {
+// collectors has series for each autoscaler, which go when it does.
+type collectors struct {
 	replicas, floor  *prometheus.GaugeVec
 	cron, prediction *prometheus.GaugeVec
 
@@ -35,20 +32,21 @@ type externalSeries struct {
 	labels prometheus.Labels
 }
 
-func newAutoscalerMetrics(r prometheus.Registerer) (*autoscalerMetrics, error) {
+func newCollectors(r prometheus.Registerer) (*collectors, error) {
 	external := slices.Sorted(maps.Keys(ehpa.ExternalMetricLabels(&ehpa.EffectiveHorizontalPodAutoscaler{}, "")))
-	m := &autoscalerMetrics{
-		replicas:   newGauge(metricPrefix+"effective_hpa_replicas", "Replicas that an autoscaler expects.", "namespace", "name"),
-		floor:      newGauge(metricPrefix+"effective_hpa_floor", "Least replicas that an autoscaler asks for.", "namespace", "name"),
-		cron:       newGauge(ehpa.CronMetricName, "Replicas that minReplicas and the open cron windows ask for.", external...),
-		prediction: newGauge(ehpa.PredictionMetricName, "Peak load that is forecast for the coming window.", external...),
+	set := metrics.Set{Registerer: r, Subsystem: subsystem}
+	m := &collectors{
+		replicas:   set.Gauge("effective_hpa_replicas", "Replicas that an autoscaler expects.", "namespace", "name"),
+		floor:      set.Gauge("effective_hpa_floor", "Least replicas that an autoscaler asks for.", "namespace", "name"),
+		cron:       set.Gauge("cron", "Replicas that minReplicas and the open cron windows ask for.", external...),
+		prediction: set.Gauge("prediction", "Peak load that is forecast for the coming window.", external...),
 		published:  map[client.ObjectKey][]externalSeries{},
 	}
-	return m, errors.Join(metrics.Register(r, &m.replicas), metrics.Register(r, &m.floor), metrics.Register(r, &m.cron), metrics.Register(r, &m.prediction))
+	return m, set.Err
 }
 
 // record mirrors an autoscaler's status.
-func (m *autoscalerMetrics) record(e *ehpa.EffectiveHorizontalPodAutoscaler) {
+func (m *collectors) record(e *ehpa.EffectiveHorizontalPodAutoscaler) {
 	for gauge, value := range map[*prometheus.GaugeVec]*int32{m.replicas: e.Status.ExpectReplicas, m.floor: e.Status.Floor} {
 		if value == nil {
 			gauge.DeleteLabelValues(e.Namespace, e.Name)
@@ -59,7 +57,7 @@ func (m *autoscalerMetrics) record(e *ehpa.EffectiveHorizontalPodAutoscaler) {
 }
 
 // publish sets the series that an HPA's External metrics select.
-func (m *autoscalerMetrics) publish(e *ehpa.EffectiveHorizontalPodAutoscaler, d ehpa.Decision) {
+func (m *collectors) publish(e *ehpa.EffectiveHorizontalPodAutoscaler, d ehpa.Decision) {
 	var current []externalSeries
 	set := func(gauge *prometheus.GaugeVec, identifier string, value float64) {
 		labels := ehpa.ExternalMetricLabels(e, identifier)
@@ -77,7 +75,7 @@ func (m *autoscalerMetrics) publish(e *ehpa.EffectiveHorizontalPodAutoscaler, d 
 
 // keepOnly deletes an autoscaler's other External series. Deleting all and
 // setting some again would let a scrape in between find none.
-func (m *autoscalerMetrics) keepOnly(key client.ObjectKey, current []externalSeries) {
+func (m *collectors) keepOnly(key client.ObjectKey, current []externalSeries) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, old := range m.published[key] {
@@ -91,7 +89,7 @@ func (m *autoscalerMetrics) keepOnly(key client.ObjectKey, current []externalSer
 	}
 }
 
-func (m *autoscalerMetrics) forget(key client.ObjectKey) {
+func (m *collectors) forget(key client.ObjectKey) {
 	m.replicas.DeleteLabelValues(key.Namespace, key.Name)
 	m.floor.DeleteLabelValues(key.Namespace, key.Name)
 	m.keepOnly(key, nil)

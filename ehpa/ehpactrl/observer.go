@@ -2,7 +2,6 @@ package ehpactrl
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -40,26 +39,20 @@ type sighting struct {
 
 // NewHPAObserverController returns a controller that is yet to be set up.
 func NewHPAObserverController(opts ...Option) *HPAObserverController {
-	return &HPAObserverController{
-		settings: newSettings(opts),
-		replicas: newGauge(metricPrefix+"hpa_replicas", "Replicas that an HPA desires.", "namespace", "name"),
-		rescales: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: metricPrefix + "hpa_scale_total",
-			Help: "Rescales by an HPA. The type is ehpa if an autoscaler owns it, and otherwise hpa.",
-		}, []string{"namespace", "name", "type"}),
-		seen: map[client.ObjectKey]sighting{},
-	}
+	return &HPAObserverController{settings: newSettings(opts), seen: map[client.ObjectKey]sighting{}}
 }
 
 // SetupWithManager makes mgr run the controller.
 func (c *HPAObserverController) SetupWithManager(mgr manager.Manager) error {
-	r := c.settings.registerer
-	if err := errors.Join(metrics.Register(r, &c.replicas), metrics.Register(r, &c.rescales)); err != nil {
-		return err
+	set := metrics.Set{Registerer: c.settings.Registerer, Subsystem: subsystem}
+	c.replicas = set.Gauge("hpa_replicas", "Replicas that an HPA desires.", "namespace", "name")
+	c.rescales = set.Counter("hpa_scale_total", "Rescales by an HPA. The type is ehpa if an autoscaler owns it, and otherwise hpa.", "namespace", "name", "type")
+	if set.Err != nil {
+		return set.Err
 	}
 	c.client = mgr.GetClient()
 	return builder.ControllerManagedBy(mgr).
-		Named("settle-hpa-observer").
+		Named("settle-ehpa-observer").
 		For(&autoscalingv2.HorizontalPodAutoscaler{}, builder.WithPredicates(ignoreReadings)).
 		Complete(c)
 }

@@ -1,11 +1,10 @@
 package ehpactrl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -14,8 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle/ehpa"
 	"github.com/settle/settle/internal/kube"
@@ -62,8 +59,13 @@ func (p *pass) run(ctx context.Context) *failure {
 		return failed(ehpa.ReasonFailedGetScale, err)
 	}
 	p.observeReplicas(target.Spec.Replicas)
-	if err := p.checkRivals(ctx, hpa); err != nil {
-		return failed(ehpa.ReasonFailedReconcileHPA, err)
+	// A rival keeps the autoscaler from starting. One that comes later is only
+	// reported, since an HPA that is stopped still enforces its floor.
+	rivalry := p.checkRivals(ctx)
+	if rivalry != nil {
+		if started, err := p.watchesTarget(ctx, hpa); !started {
+			return failed(ehpa.ReasonFailedReconcileHPA, cmp.Or(err, rivalry))
+		}
 	}
 	if err := p.plan(ctx, hpa, target); err != nil {
 		return &failure{reason: ehpa.ReasonInvalidSpec, err: err}
@@ -94,6 +96,8 @@ func (p *pass) run(ctx context.Context) *failure {
 	}
 
 	switch {
+	case rivalry != nil:
+		return failed(ehpa.ReasonFailedReconcileHPA, rivalry)
 	case p.decision.InvalidWindows != nil:
 		return &failure{reason: ehpa.ReasonInvalidCron, err: p.decision.InvalidWindows}
 	case !preview && target.Spec.Replicas == 0 && p.decision.Floor > 0:
@@ -120,33 +124,6 @@ func (p *pass) plan(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutosca
 		d.PredictionMessage += "; list pods: " + podsErr.Error()
 	}
 	return nil
-}
-
-// needsRequests spares a cluster without Utilization targets a cache of its pods.
-func needsRequests(e *ehpa.EffectiveHorizontalPodAutoscaler) bool {
-	return len(e.Spec.Metrics) == 0 || slices.ContainsFunc(e.Spec.Metrics, func(m autoscalingv2.MetricSpec) bool {
-		return m.Resource != nil && m.Resource.Target.Type == autoscalingv2.UtilizationMetricType ||
-			m.ContainerResource != nil && m.ContainerResource.Target.Type == autoscalingv2.UtilizationMetricType
-	})
-}
-
-func (p *pass) pods(ctx context.Context, selector string) ([]corev1.Pod, error) {
-	if selector == "" { // it would match every pod
-		return nil, errors.New("the workload's scale has no selector")
-	}
-	parsed, err := labels.Parse(selector)
-	if err != nil {
-		return nil, err
-	}
-	// The first list waits for the cache to fill, which a missing permission
-	// would make it do for ever.
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	var pods corev1.PodList
-	err = p.client.List(ctx, &pods, client.InNamespace(p.e.Namespace), client.MatchingLabelsSelector{Selector: parsed}, client.UnsafeDisableDeepCopy)
-	// A message that names a pod's container must not vary with the cache's order.
-	slices.SortFunc(pods.Items, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
-	return pods.Items, err
 }
 
 func (p *pass) reconcileHPA(ctx context.Context, stored *autoscalingv2.HorizontalPodAutoscaler) error {

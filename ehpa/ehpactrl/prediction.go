@@ -24,7 +24,7 @@ import (
 
 const (
 	forecastEvery = 5 * time.Minute
-	// retryQueryAfter is short, since the floor lacks the forecast until then.
+	// retryQueryAfter gives several tries before the last forecast expires.
 	retryQueryAfter = time.Minute
 	queryTimeout    = 2 * time.Minute // for the whole history of one metric
 )
@@ -61,8 +61,8 @@ func (c *PredictionController) SetupWithManager(mgr manager.Manager) error {
 	}
 	c.client = mgr.GetClient()
 	return builder.ControllerManagedBy(mgr).
-		Named("settle-prediction").
-		WithOptions(c.settings.controllerOptions()).
+		Named("settle-ehpa-prediction").
+		WithOptions(c.settings.ControllerOptions()).
 		For(&ehpa.TimeSeriesPrediction{}).
 		Complete(c)
 }
@@ -81,7 +81,7 @@ func (c *PredictionController) Reconcile(ctx context.Context, req reconcile.Requ
 	m, now := c.memoOf(p), c.settings.clock.Now()
 	if age := now.Sub(m.origin); age < 0 || age >= m.validFor {
 		if err := c.renew(ctx, p, m, now.Truncate(time.Minute)); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			return reconcile.Result{RequeueAfter: retryDelay}, nil
+			return reconcile.Result{RequeueAfter: kube.RetryDelay}, nil
 		} else if err != nil {
 			return reconcile.Result{}, err
 		}
@@ -111,19 +111,21 @@ func (c *PredictionController) memoOf(p *ehpa.TimeSeriesPrediction) *memo {
 
 func (c *PredictionController) renew(ctx context.Context, p *ehpa.TimeSeriesPrediction, m *memo, origin time.Time) error {
 	before := p.Status.DeepCopy()
+	earlier := storedForecasts(p)
 	p.Status.PredictionMetrics = nil
 	validFor := forecastEvery
 	var reason string
 	var problems []string
 	for _, metric := range p.Spec.PredictionMetrics {
 		status := c.forecast(ctx, m, metric, p.Spec.PredictionWindowSeconds, origin)
+		if status.Reason == ehpa.ReasonQueryFailed {
+			// Failing to look says nothing against the last forecast.
+			status.Prediction, validFor = earlier[status.ResourceIdentifier], retryQueryAfter
+		}
 		p.Status.PredictionMetrics = append(p.Status.PredictionMetrics, status)
 		if !status.Ready {
 			reason = cmp.Or(reason, status.Reason)
 			problems = append(problems, status.ResourceIdentifier+": "+status.Message)
-		}
-		if status.Reason == ehpa.ReasonQueryFailed {
-			validFor = retryQueryAfter
 		}
 	}
 	switch len(problems) {
@@ -139,6 +141,17 @@ func (c *PredictionController) renew(ctx context.Context, p *ehpa.TimeSeriesPred
 	}
 	m.origin, m.validFor = origin, validFor
 	return nil
+}
+
+// storedForecasts returns by resourceIdentifier those that are for p's present spec.
+func storedForecasts(p *ehpa.TimeSeriesPrediction) map[string][]ehpa.MetricTimeSeries {
+	forecasts := map[string][]ehpa.MetricTimeSeries{}
+	if kube.CurrentCondition(p.Status.Conditions, p, ehpa.ConditionReady) != nil {
+		for _, status := range p.Status.PredictionMetrics {
+			forecasts[status.ResourceIdentifier] = status.Prediction
+		}
+	}
+	return forecasts
 }
 
 func (c *PredictionController) forecast(ctx context.Context, m *memo, metric ehpa.PredictionMetric, windowSeconds int32, origin time.Time) ehpa.PredictionMetricStatus {

@@ -103,6 +103,11 @@ func TestADeploymentGrowsBeforeAForecastPeak(t *testing.T) {
 
 	server.Stop()
 	w.clock.SetTime(at(13, 35))
+	w.awaitCondition(ehpa.ConditionPredictionReady, ehpa.ReasonQueryFailed, "connection refused (the last forecast is used until 2025-03-17T13:45:00Z)")
+	w.awaitFloor(2, "forecast of resource.cpu")
+
+	// A forecast for another spec is not kept.
+	w.autoscale(cpuTarget, "prediction: {predictionWindowSeconds: 600}")
 	w.awaitCondition(ehpa.ConditionPredictionReady, ehpa.ReasonQueryFailed, "connection refused")
 	w.awaitFloor(1, "minReplicas")
 

@@ -12,17 +12,12 @@ import (
 	"github.com/settle/settle/ehpa"
 )
 
-// checkRivals refuses to start on a workload that already has an HPA. Kubernetes
-// stops every HPA whose pods another one selects, so even a Preview would
-// switch off the scaling that the workload has.
-func (p *pass) checkRivals(ctx context.Context, ours *autoscalingv2.HorizontalPodAutoscaler) error {
-	if ours != nil {
-		if started, err := p.watchesTarget(ctx, ours); started || err != nil {
-			return err
-		}
-	}
+// checkRivals returns an error if the workload has another HPA. Kubernetes stops
+// every HPA whose pods another one selects, so even a Preview would switch off
+// the scaling that the workload has.
+func (p *pass) checkRivals(ctx context.Context) error {
 	var all autoscalingv2.HorizontalPodAutoscalerList
-	if err := p.client.List(ctx, &all, client.InNamespace(p.e.Namespace)); err != nil {
+	if err := p.client.List(ctx, &all, client.InNamespace(p.e.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("list HPAs: %w", err)
 	}
 	var rivals []string
@@ -37,15 +32,18 @@ func (p *pass) checkRivals(ctx context.Context, ours *autoscalingv2.HorizontalPo
 		}
 	}
 	if len(rivals) > 0 {
-		return fmt.Errorf("HorizontalPodAutoscaler %s has the same workload and %w: delete it first, since two HPAs on the same pods stop each other",
+		return fmt.Errorf("HorizontalPodAutoscaler %s has the same workload and %w: delete one of them, since two HPAs on the same pods stop each other",
 			slices.Min(rivals), errNotOwned)
 	}
 	return nil
 }
 
-// watchesTarget reports whether an HPA selects the pods of the autoscaler's
-// workload, directly or through a Substitute.
+// watchesTarget reports whether there is an HPA, and it selects the pods of the
+// autoscaler's workload, directly or through a Substitute.
 func (p *pass) watchesTarget(ctx context.Context, hpa *autoscalingv2.HorizontalPodAutoscaler) (bool, error) {
+	if hpa == nil {
+		return false, nil
+	}
 	ref, target := hpa.Spec.ScaleTargetRef, p.e.Spec.ScaleTargetRef
 	if isSubstitute(ref) {
 		var s ehpa.Substitute

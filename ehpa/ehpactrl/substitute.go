@@ -43,8 +43,8 @@ func (c *SubstituteController) SetupWithManager(mgr manager.Manager) error {
 			e.ObjectOld.GetUID() != e.ObjectNew.GetUID()
 	}}
 	return builder.ControllerManagedBy(mgr).
-		Named("settle-substitute").
-		WithOptions(c.settings.controllerOptions()).
+		Named("settle-ehpa-substitute").
+		WithOptions(c.settings.ControllerOptions()).
 		For(&ehpa.Substitute{}, builder.WithPredicates(retargeted)).
 		Complete(c)
 }
@@ -57,11 +57,11 @@ func (c *SubstituteController) Reconcile(ctx context.Context, req reconcile.Requ
 	}
 	switch err := c.reset(ctx, s); {
 	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: retryDelay}, nil
+		return reconcile.Result{RequeueAfter: kube.RetryDelay}, nil
 	case client.IgnoreNotFound(err) != nil: // the autoscaler reports a missing workload
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: c.settings.resync}, nil
+	return reconcile.Result{RequeueAfter: c.settings.Resync}, nil
 }
 
 func (c *SubstituteController) reset(ctx context.Context, s *ehpa.Substitute) error {

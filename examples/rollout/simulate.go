@@ -36,7 +36,7 @@ func simulate(ro *rollout.RolloutOrchestrator) ([]stage, error) {
 	c := newCluster(ro)
 	stages := []stage{c.endStage(0)}
 	for now := time.Now(); !ro.Status.Finished; now = now.Add(time.Second) {
-		step, err := rollout.Next(rollout.Input{Orchestrator: ro, Settings: settings, Observed: c.Observed, Now: now})
+		step, err := rollout.Plan(rollout.Input{Orchestrator: ro, Settings: settings, Observed: c.Observed, Now: now})
 		if err != nil {
 			return nil, err
 		}

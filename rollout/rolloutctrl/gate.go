@@ -8,18 +8,14 @@ import (
 	"github.com/settle/settle/rollout"
 )
 
-// GateAnnotation on an orchestrator lets a person hold or abort its rollout.
-// Its value is "hold" or "abort".
-const GateAnnotation = "rollout.settle.dev/gate"
-
 // GateFunc judges a rollout that is under way. In ro's status,
 // StageRevisionStatus is the split being served, and StageTargetRevisions is the
 // one about to be, if a stage is open.
 //
-// It is called often, from the controller's workers, so it should be quick. An
-// error holds the rollout, and its text is shown in the Ready condition. A pass
-// can be dropped with its verdict, so keep giving Abort until ro's status has an
-// AbortReason.
+// It is called often, and for several orchestrators at once, so it should be
+// quick. An error holds the rollout, and its text is shown in the Ready
+// condition. A pass can be dropped with its verdict, so keep giving Abort until
+// ro's status has an AbortReason.
 type GateFunc func(ctx context.Context, ro *rollout.RolloutOrchestrator) (rollout.Gate, error)
 
 func (r *reconciler) askGate(ctx context.Context, ro *rollout.RolloutOrchestrator) rollout.Gate {
@@ -35,13 +31,13 @@ func (r *reconciler) askGate(ctx context.Context, ro *rollout.RolloutOrchestrato
 
 // withAnnotation returns the stricter of gate and what ro's annotation asks.
 func withAnnotation(gate rollout.Gate, ro *rollout.RolloutOrchestrator) (rollout.Gate, error) {
-	value, ok := ro.Annotations[GateAnnotation]
+	value, ok := ro.Annotations[rollout.AnnotationGate]
 	verdict := strings.ToLower(strings.TrimSpace(value))
 	switch {
 	case ok && verdict != "hold" && verdict != "abort":
-		return gate, fmt.Errorf("%w: the orchestrator's annotations: %s is %q, and must be hold or abort", rollout.ErrInvalidConfig, GateAnnotation, value)
+		return gate, fmt.Errorf("%w: the orchestrator's annotations: %s is %q, and must be hold or abort", rollout.ErrInvalidConfig, rollout.AnnotationGate, value)
 	case !ok || gate.Abort:
 		return gate, nil
 	}
-	return rollout.Gate{Hold: true, Abort: verdict == "abort", Reason: GateAnnotation + " is " + verdict}, nil
+	return rollout.Gate{Hold: true, Abort: verdict == "abort", Reason: rollout.AnnotationGate + " is " + verdict}, nil
 }

@@ -192,6 +192,9 @@ func TestAFaultIsNamedAndHoldsEverythingUntilItIsPutRight(t *testing.T) {
 	configMap := func(ratio string) {
 		f.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: config-rolloutorchestrator}, data: {over-consumption-ratio: %q}}`, ratio)
 	}
+	// It comes before the start, so that the controller's cache is sure to have it.
+	f.apply(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: auto},
+spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: v1}}}`)
 	f.start(rolloutctrl.WithConfigMap(f.ns))
 
 	f.orchestrate(toV2, "")
@@ -203,8 +206,6 @@ func TestAFaultIsNamedAndHoldsEverythingUntilItIsPutRight(t *testing.T) {
 	f.deployment("v2", 0, "")
 	f.waitFor(rollout.ReasonRevisionMissing, "Service v2 does not exist")
 
-	f.apply(`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: auto},
-spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: v1}}}`)
 	configMap("0")
 	f.waitFor(rollout.ReasonInvalidConfig, `ConfigMap config-rolloutorchestrator: over-consumption-ratio is "0"`)
 	f.revision("v2", 0, "")

@@ -24,10 +24,6 @@ import (
 	"github.com/settle/settle/rollout"
 )
 
-// ConditionBudgetBypassed is present while a Knative Service's template starts
-// each new Revision with more pods than a stage may add.
-const ConditionBudgetBypassed = "BudgetBypassed"
-
 const (
 	knativeServiceLabel  = "serving.knative.dev/service"
 	knativeRevisionLabel = "serving.knative.dev/revision"
@@ -237,10 +233,10 @@ func warnOfBypass(step *rollout.Step, ro *rollout.RolloutOrchestrator, service *
 	for _, name := range []string{"min-scale", "minScale", "initial-scale", "initialScale"} {
 		key := "autoscaling.knative.dev/" + name
 		if pods := rollout.ReadIntServiceAnnotation(service, key); pods != nil && *pods > step.Surge {
-			kube.SetCondition(&step.Status.Conditions, ro, ConditionBudgetBypassed, true, ConditionBudgetBypassed, fmt.Sprintf(
+			kube.SetCondition(&step.Status.Conditions, ro, rollout.ConditionBudgetBypassed, true, rollout.ConditionBudgetBypassed, fmt.Sprintf(
 				"the template's %s starts each new Revision with %d pods, and a stage may add %d: put minScale in targetRevisions instead", key, *pods, step.Surge))
 			return
 		}
 	}
-	meta.RemoveStatusCondition(&step.Status.Conditions, ConditionBudgetBypassed)
+	meta.RemoveStatusCondition(&step.Status.Conditions, rollout.ConditionBudgetBypassed)
 }

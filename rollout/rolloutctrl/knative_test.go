@@ -135,7 +135,7 @@ func (k *knative) sync(ctx context.Context) error {
 			n, _ := strconv.Atoi(revision.GetAnnotations()[key])
 			return int32(n)
 		}
-		low, high, activation := scale(rollout.MinScaleKey), cmp.Or(scale(rollout.MaxScaleKey), 1000), scale(activationScaleKey)
+		low, high, activation := scale(rollout.AnnotationMinScale), cmp.Or(scale(rollout.AnnotationMaxScale), 1000), scale(activationScaleKey)
 		if low > high || activation != 0 && (activation < low || activation > high) {
 			return fmt.Errorf("the scales of %s disagree: %v", name, revision.GetAnnotations())
 		}
@@ -188,7 +188,7 @@ func TestKnativeFollowsTheNewestRevisionInStages(t *testing.T) {
 	k.assertTraffic("web-00001=100#current")
 
 	done := k.record(knativeList("Route"), 4)
-	own := map[string]string{rollout.MinScaleKey: "2", rollout.MaxScaleKey: "30", activationScaleKey: "3", "example.com/note": "kept"}
+	own := map[string]string{rollout.AnnotationMinScale: "2", rollout.AnnotationMaxScale: "30", activationScaleKey: "3", "example.com/note": "kept"}
 	var annotations string
 	for key, value := range own {
 		annotations += fmt.Sprintf("%s: %q, ", key, value)
@@ -203,7 +203,7 @@ func TestKnativeFollowsTheNewestRevisionInStages(t *testing.T) {
 	k.assertAnnotations("web-00002", own)
 	// Later releases must be able to read this, to give the scale back.
 	k.assertAnnotations("web-00001", map[string]string{
-		rollout.MinScaleKey: "0", "rollout.settle.dev/own-scale": `{"autoscaling.knative.dev/min-scale":"2"}`,
+		rollout.AnnotationMinScale: "0", "rollout.settle.dev/own-scale": `{"autoscaling.knative.dev/min-scale":"2"}`,
 	})
 	k.assertQuiet(stop)
 
@@ -211,7 +211,7 @@ func TestKnativeFollowsTheNewestRevisionInStages(t *testing.T) {
 	k.orchestrate("targetRevisions: [{revisionName: web-00001, percent: 100}, {revisionName: web-00002, tag: previous}]", "")
 	k.waitFor(rollout.ReasonComplete, "serving web-00001=100")
 	k.assertTraffic("web-00001=100,web-00002=0#previous")
-	k.assertAnnotations("web-00001", map[string]string{rollout.MinScaleKey: "2"})
+	k.assertAnnotations("web-00001", map[string]string{rollout.AnnotationMinScale: "2"})
 }
 
 func TestKnativeSharesTheFloorOfASplitAndWarnsOfAnEagerTemplate(t *testing.T) {
@@ -225,12 +225,12 @@ spec: {template: {metadata: {annotations: {autoscaling.knative.dev/initial-scale
 	ro := k.waitFor(rollout.ReasonComplete, "serving web-00001=50,web-00002=50")
 
 	assert.EqualValues(t, 1, ro.Status.FinishedStages, "the Service's annotation sets the ratio")
-	k.assertAnnotations("web-00001", map[string]string{rollout.MinScaleKey: "0"})
-	k.assertAnnotations("web-00002", map[string]string{rollout.MinScaleKey: "2", rollout.MaxScaleKey: "8", "rollout.settle.dev/own-scale": "{}"})
-	bypassed := meta.FindStatusCondition(ro.Status.Conditions, rolloutctrl.ConditionBudgetBypassed)
+	k.assertAnnotations("web-00001", map[string]string{rollout.AnnotationMinScale: "0"})
+	k.assertAnnotations("web-00002", map[string]string{rollout.AnnotationMinScale: "2", rollout.AnnotationMaxScale: "8", "rollout.settle.dev/own-scale": "{}"})
+	bypassed := meta.FindStatusCondition(ro.Status.Conditions, rollout.ConditionBudgetBypassed)
 	require.NotNil(t, bypassed)
 	assert.Contains(t, bypassed.Message, "initial-scale starts each new Revision with 3 pods, and a stage may add 2")
-	k.waitForEvents(rolloutctrl.ConditionBudgetBypassed)
+	k.waitForEvents(rollout.ConditionBudgetBypassed)
 	k.assertQuiet(stop)
 }
 

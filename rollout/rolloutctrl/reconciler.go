@@ -21,18 +21,14 @@ import (
 	"github.com/settle/settle/rollout"
 )
 
-// conflictDelay bounds the wait after a lost write. The change that won it
-// normally wakes the controller sooner.
-const conflictDelay = time.Second
-
 type reconciler struct {
-	options
+	settings
 	client      client.Client
 	cache, live client.Reader
 	config      cache.Cache // nil without a ConfigMap
 	drivers     map[string]driver
 	recorder    events.EventRecorder
-	metrics     *rolloutMetrics
+	metrics     *collectors
 }
 
 // decision is a step, and the writes that carry it out.
@@ -75,7 +71,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 
 	switch err := r.act(ctx, ro, d); {
 	case apierrors.IsConflict(err):
-		return reconcile.Result{RequeueAfter: conflictDelay}, nil
+		return reconcile.Result{RequeueAfter: kube.RetryDelay}, nil
 	case err != nil:
 		return reconcile.Result{}, err
 	case r.gate != nil && !d.Status.Finished && !d.refused:
@@ -139,14 +135,14 @@ func (r *reconciler) plan(ctx context.Context, reader client.Reader, ro *rollout
 	if err != nil {
 		return decision{}, err
 	}
-	settings, err := r.settings(ctx, ro, v.service)
+	settings, err := r.readSettings(ctx, ro, v.service)
 	if err != nil {
 		return decision{}, err
 	}
 	if gate, err = withAnnotation(gate, ro); err != nil {
 		return decision{}, err
 	}
-	step, err := rollout.Next(rollout.Input{Orchestrator: ro, Settings: settings, Observed: v.Observed, Gate: gate, Now: time.Now()})
+	step, err := rollout.Plan(rollout.Input{Orchestrator: ro, Settings: settings, Observed: v.Observed, Gate: gate, Now: time.Now()})
 	if err != nil {
 		return decision{}, err
 	}
@@ -162,7 +158,7 @@ func (r *reconciler) plan(ctx context.Context, reader client.Reader, ro *rollout
 	return decision{Step: step, writes: writes}, err
 }
 
-func (r *reconciler) settings(ctx context.Context, ro *rollout.RolloutOrchestrator, service *rollout.Service) (rollout.Settings, error) {
+func (r *reconciler) readSettings(ctx context.Context, ro *rollout.RolloutOrchestrator, service *rollout.Service) (rollout.Settings, error) {
 	var configMap corev1.ConfigMap
 	if r.config != nil {
 		err := r.config.Get(ctx, client.ObjectKey{Namespace: r.configNamespace, Name: rollout.ConfigMapName}, &configMap)

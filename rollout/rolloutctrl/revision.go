@@ -17,16 +17,16 @@ import (
 
 // What the driver keeps on a Knative Revision.
 const (
-	// pinnedKey holds the pods that min-scale and max-scale are both set to.
-	pinnedKey = "rollout.settle.dev/pinned"
-	// ownScaleKey holds, as a JSON object, those of scaleKeys that the Revision
+	// annotationPinned holds the pods that min-scale and max-scale are both set to.
+	annotationPinned = "rollout.settle.dev/pinned"
+	// annotationOwnScale holds, as a JSON object, those of scaleKeys that the Revision
 	// had, for as long as they are overridden.
-	ownScaleKey = "rollout.settle.dev/own-scale"
+	annotationOwnScale = "rollout.settle.dev/own-scale"
 )
 
 // scaleKeys are the annotations that a pin replaces. Knative's webhook refuses
 // an activation-scale outside min-scale and max-scale, so it is set aside too.
-var scaleKeys = []string{rollout.MinScaleKey, rollout.MaxScaleKey, "autoscaling.knative.dev/activation-scale"}
+var scaleKeys = []string{rollout.AnnotationMinScale, rollout.AnnotationMaxScale, "autoscaling.knative.dev/activation-scale"}
 
 // knativeRevision is a Revision whose scales may be overridden.
 type knativeRevision struct {
@@ -37,7 +37,7 @@ type knativeRevision struct {
 	// What it has without our overrides.
 	own            rollout.RevisionRecord
 	ownAnnotations map[string]string
-	ownScale       string // a value for ownScaleKey
+	ownScale       string // a value for annotationOwnScale
 }
 
 // readRevision returns nil if the Revision does not exist.
@@ -53,13 +53,13 @@ func readRevision(ctx context.Context, reader client.Reader, ro *rollout.Rollout
 	r := &knativeRevision{
 		object:         object,
 		failed:         ready.Status == metav1.ConditionFalse,
-		pinned:         max(0, ptr.Deref(rollout.ReadIntAnnotation(&revision, pinnedKey), 0)),
+		pinned:         max(0, ptr.Deref(rollout.ReadIntAnnotation(&revision, annotationPinned), 0)),
 		ownAnnotations: map[string]string{},
 	}
 	maps.Copy(r.ownAnnotations, revision.Annotations)
 
 	scales := map[string]string{}
-	saved, overridden := revision.Annotations[ownScaleKey]
+	saved, overridden := revision.Annotations[annotationOwnScale]
 	for _, key := range scaleKeys {
 		if value, ok := revision.Annotations[key]; ok && !overridden {
 			scales[key] = value
@@ -68,12 +68,12 @@ func readRevision(ctx context.Context, reader client.Reader, ro *rollout.Rollout
 	}
 	if overridden {
 		if err := json.Unmarshal([]byte(saved), &scales); err != nil {
-			return nil, refuse(rollout.ReasonInvalidConfig, "Revision %s: %s is %q: %v", name, ownScaleKey, saved, err)
+			return nil, refuse(rollout.ReasonInvalidConfig, "Revision %s: %s is %q: %v", name, annotationOwnScale, saved, err)
 		}
 	}
 	maps.Copy(r.ownAnnotations, scales)
-	delete(r.ownAnnotations, pinnedKey)
-	delete(r.ownAnnotations, ownScaleKey)
+	delete(r.ownAnnotations, annotationPinned)
+	delete(r.ownAnnotations, annotationOwnScale)
 	encoded, err := json.Marshal(scales)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (r *knativeRevision) pin(c client.Client, pods int32) []write {
 	for _, key := range scaleKeys {
 		delete(want, key)
 	}
-	want[rollout.MinScaleKey], want[rollout.MaxScaleKey], want[pinnedKey], want[ownScaleKey] = count, count, count, r.ownScale
+	want[rollout.AnnotationMinScale], want[rollout.AnnotationMaxScale], want[annotationPinned], want[annotationOwnScale] = count, count, count, r.ownScale
 	return r.annotate(c, fmt.Sprintf("pin Revision %s at %d pods", r.own.Name, pods), want)
 }
 
@@ -126,13 +126,13 @@ func (r *knativeRevision) pin(c client.Client, pods int32) []write {
 func (r *knativeRevision) release(c client.Client, floor int32, ceiling *int32) []write {
 	want := maps.Clone(r.ownAnnotations)
 	if floor != ptr.Deref(r.own.MinScale, 0) {
-		want[ownScaleKey] = r.ownScale
+		want[annotationOwnScale] = r.ownScale
 	}
-	if _, overridden := r.object.GetAnnotations()[ownScaleKey]; overridden || want[ownScaleKey] != "" {
-		want[rollout.MinScaleKey] = strconv.Itoa(int(floor))
+	if _, overridden := r.object.GetAnnotations()[annotationOwnScale]; overridden || want[annotationOwnScale] != "" {
+		want[rollout.AnnotationMinScale] = strconv.Itoa(int(floor))
 	}
 	if ceiling != nil && !ptr.Equal(ceiling, r.own.MaxScale) {
-		want[rollout.MinScaleKey], want[rollout.MaxScaleKey], want[ownScaleKey] = strconv.Itoa(int(floor)), strconv.Itoa(int(*ceiling)), r.ownScale
+		want[rollout.AnnotationMinScale], want[rollout.AnnotationMaxScale], want[annotationOwnScale] = strconv.Itoa(int(floor)), strconv.Itoa(int(*ceiling)), r.ownScale
 	}
 	return r.annotate(c, "release Revision "+r.own.Name, want)
 }

@@ -2,69 +2,41 @@ package rolloutctrl
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/rollout"
 )
 
-// Option configures [Setup].
-type Option func(*options)
-
-type options struct {
-	registerer      prometheus.Registerer
-	configNamespace string
-	gate            GateFunc
-	gateInterval    time.Duration
-}
-
-// WithRegisterer sets where metrics are registered. By default that is
-// controller-runtime's registry, which the manager serves.
-func WithRegisterer(r prometheus.Registerer) Option {
-	return func(o *options) { o.registerer = r }
-}
-
-// WithConfigMap reads settings for all orchestrators from the ConfigMap named
-// [rollout.ConfigMapName] in namespace, whenever it exists. By default no
-// ConfigMap is read.
-func WithConfigMap(namespace string) Option {
-	return func(o *options) { o.configNamespace = namespace }
-}
-
-// WithGate asks gate before each step of a rollout, and at least once per
-// interval while one is under way. By default only [GateAnnotation] is heeded.
-func WithGate(gate GateFunc, interval time.Duration) Option {
-	return func(o *options) { o.gate, o.gateInterval = gate, interval }
-}
+const controllerName = "settle-rollout"
 
 // Setup adds the controller to mgr, and its types to mgr's scheme.
 func Setup(mgr manager.Manager, opts ...Option) error {
+	settings, err := newSettings(opts)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		kube.EnsureScheme(mgr.GetScheme(), rollout.GroupVersion, rollout.AddToScheme),
+		kube.EnsureScheme(mgr.GetScheme(), httpRouteKind.GroupVersion(), gatewayv1.Install),
+	); err != nil {
+		return err
+	}
 	r := &reconciler{
-		options:  options{registerer: ctrlmetrics.Registry},
+		settings: settings,
 		client:   mgr.GetClient(),
 		cache:    mgr.GetCache(),
 		live:     mgr.GetAPIReader(),
-		recorder: mgr.GetEventRecorder("settle-rollout"),
+		recorder: mgr.GetEventRecorder(controllerName),
 		drivers:  map[string]driver{},
-	}
-	for _, opt := range opts {
-		opt(&r.options)
-	}
-	if r.gate != nil && r.gateInterval <= 0 {
-		return fmt.Errorf("the gate's interval is %s, and must be positive", r.gateInterval)
-	}
-	if err := addTypes(mgr.GetScheme()); err != nil {
-		return err
 	}
 
 	for kind, d := range map[schema.GroupVersionKind]driver{
@@ -81,8 +53,7 @@ func Setup(mgr manager.Manager, opts ...Option) error {
 		r.drivers[kind.Kind] = d
 	}
 
-	var err error
-	if r.metrics, err = newMetrics(r.registerer); err != nil {
+	if r.metrics, err = newCollectors(r.Registerer); err != nil {
 		return err
 	}
 	if r.configNamespace != "" {
@@ -91,18 +62,6 @@ func Setup(mgr manager.Manager, opts ...Option) error {
 		}
 	}
 	return r.watch(context.Background(), mgr)
-}
-
-// addTypes leaves alone a scheme that has them, since it may be in use.
-func addTypes(s *runtime.Scheme) error {
-	var missing runtime.SchemeBuilder
-	if !s.IsVersionRegistered(rollout.GroupVersion) {
-		missing.Register(rollout.AddToScheme)
-	}
-	if !s.Recognizes(httpRouteKind) {
-		missing.Register(gatewayv1.Install)
-	}
-	return missing.AddToScheme(s)
 }
 
 // configCache holds the one ConfigMap. The manager's own cache would hold all

@@ -90,7 +90,8 @@ func (r *reconciler) watch(ctx context.Context, mgr manager.Manager) error {
 		return requests
 	})
 
-	b := builder.ControllerManagedBy(mgr).Named("rollout").For(&rollout.RolloutOrchestrator{}).
+	b := builder.ControllerManagedBy(mgr).Named(controllerName).WithOptions(r.ControllerOptions()).
+		For(&rollout.RolloutOrchestrator{}).
 		Watches(&rollout.RolloutOrchestrator{}, readers, builder.WithPredicates(predicate.GenerationChangedPredicate{})) // rivals
 	for _, d := range r.drivers {
 		for _, obj := range d.watches() {

@@ -1,5 +1,7 @@
-# An orchestrator as the API server stores it while its second stage drains.
-# Every later release must resume it, so this file does not change.
+# Objects as the first release stored them. Every later one must read them
+# whole, so add to this file and change nothing in it.
+
+# Its second stage is draining.
 apiVersion: rollout.settle.dev/v1alpha1
 kind: RolloutOrchestrator
 metadata: {name: web, namespace: default, generation: 2}
@@ -33,3 +35,30 @@ status:
   replicas: 20
   revisions: [web-v1, web-v2]
   finishedStages: 1
+---
+# Every field at once, which no real rollout has.
+apiVersion: rollout.settle.dev/v1alpha1
+kind: RolloutOrchestrator
+metadata: {name: everything}
+spec:
+  routeRef: {kind: Service, name: shop}
+  replicas: 10
+  targetRevisions: &split
+    - revisionName: shop-00002
+      configurationName: shop
+      latestRevision: true
+      percent: 100
+      tag: current
+      url: https://current-shop.example.com
+      direction: up
+      targetReplicas: 10
+      minScale: 2
+      maxScale: 50
+  initialRevisions: *split
+status:
+  initialRevisions: *split
+  targetRevisions: *split
+  stageRevisionStatus: *split
+  stageTargetRevisions: *split
+  finished: true
+  abortReason: "the gate refused to go on: error rate 9%"

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,9 +30,17 @@ func TestARootBindingOpensItsTreeAndARevocationOvertakesATierUpdate(t *testing.T
 
 	// The crowd's sets go to a namespace on west that no member controller
 	// watches, unless -crowd asks for one: the host paces them all the same.
+	// While the revocation is under way they are slow to read, so that no machine
+	// gets through 900 of them within the test's patience.
+	var slow atomic.Bool
 	parked := w.member(w.west)
 	if !*fullCrowd {
-		parked = Cluster{Config: w.west.Config, Namespace: w.west.Namespace(t)}
+		parked = Cluster{Namespace: w.west.Namespace(t), Config: cluster.Intercept(w.west.Config, func(*http.Request) error {
+			if slow.Load() {
+				time.Sleep(2 * time.Second)
+			}
+			return nil
+		})}
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
@@ -56,6 +65,7 @@ func TestARootBindingOpensItsTreeAndARevocationOvertakesATierUpdate(t *testing.T
 	w.bind("rival", "sam", "admin")
 
 	w.awaitAccess(w.west, "ada", w.dev("app"), true)
+	w.awaitAccess(w.west, "kim", w.dev("app"), true)
 	w.awaitAccess(w.east, "ada", w.dev("team"), true)
 	w.awaitAccess(w.west, "sam", w.dev("rival-app"), true)
 	w.awaitAccess(w.west, "sam", w.dev("rival"), true)
@@ -78,6 +88,7 @@ func TestARootBindingOpensItsTreeAndARevocationOvertakesATierUpdate(t *testing.T
 	}
 
 	changed := time.Now()
+	slow.Store(true)
 	w.setNote("base", "second")
 	cluster.Eventually(t, func(ct *assert.CollectT) { assert.Positive(ct, w.metric("set_writes_total", "tier")) })
 	revoked := time.Now()
@@ -85,6 +96,7 @@ func TestARootBindingOpensItsTreeAndARevocationOvertakesATierUpdate(t *testing.T
 	w.awaitAccess(w.west, "ada", w.dev("app"), false)
 	w.awaitAccess(w.east, "ada", w.dev("team"), false)
 	inLine := w.metric("tier_updates_waiting", "")
+	slow.Store(false)
 	t.Logf("revoked in %s, when %v Spaces had joined the line", time.Since(revoked), inLine)
 	assert.Less(t, inLine, 0.9*crowd, "the revocation waited for the tier's events")
 	assert.NoError(t, w.work(w.west, "kim", w.dev("app")))

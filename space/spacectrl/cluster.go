@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,10 +13,6 @@ import (
 
 	"github.com/settle/settle/space"
 )
-
-// requestTimeout is how long a cluster that has stopped answering can hold a
-// worker.
-const requestTimeout = 5 * time.Second
 
 // Cluster is the other side: a member to the host, or the host to a member.
 //
@@ -56,8 +51,6 @@ func (c Cluster) connect() (client.Client, error) {
 
 // readTemplates returns by name those of refs that exist.
 func readTemplates(ctx context.Context, host client.Reader, namespace string, refs []string) (map[string]*space.TierTemplate, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	templates := map[string]*space.TierTemplate{}
 	for _, ref := range refs {
 		template := &space.TierTemplate{}

@@ -4,9 +4,12 @@
 // on that Space's member cluster. The member controller, added by
 // [SetupMember] to a manager on each member, turns the sets into namespaces,
 // the tier's objects and role bindings. Host and member may be one cluster, and
-// one manager. Each manager's scheme needs [space.AddToScheme].
+// one manager.
 //
 // Both follow two rules. A revocation goes first, and waits for no tier update,
 // broken chain of parents or bad template. Nothing is deleted on the strength of
 // a failed read, or unless it belongs to the Space.
+//
+// Every cluster needs the CRDs of space.settle.dev from config/crd, and the
+// managers need the roles in config/rbac/space.yaml.
 package spacectrl

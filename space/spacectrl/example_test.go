@@ -6,17 +6,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/settle/settle/space"
 	"github.com/settle/settle/space/spacectrl"
 )
 
 // This runs on the host, and is its own member besides having another.
-func Example() {
+func ExampleSetup() {
 	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{})
 	if err != nil {
-		log.Fatal(err)
-	}
-	if err := space.AddToScheme(mgr.GetScheme()); err != nil {
 		log.Fatal(err)
 	}
 	east, err := clientcmd.BuildConfigFromFlags("", "east.kubeconfig")

@@ -6,10 +6,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/internal/testbed/cluster"
 	"github.com/settle/settle/space"
@@ -79,7 +82,7 @@ func TestAFailedListRemovesNoAccess(t *testing.T) {
 			return errInjected
 		}
 		return nil
-	})), w.ns, WithRegisterer(nil))
+	})), w.ns, patient, WithRegisterer(nil))
 	require.NoError(t, err)
 	mgr := w.host.NewManager(t, cfg, w.ns)
 	require.NoError(t, r.SetupWithManager(mgr, map[string]Cluster{"east": w.member(w.east), "west": w.member(w.west)}))
@@ -122,7 +125,8 @@ func TestAMemberThatStopsAnsweringHoldsUpOnlyItsOwnSpaces(t *testing.T) {
 		return req.Context().Err()
 	})
 	dead.Config = cluster.Intercept(dead.Config, func(*http.Request) error { return errInjected })
-	w.runHost(w.as(w.host, "settle-space"), map[string]Cluster{"east": w.member(w.east), "west": west, "dead": dead}, WithWorkers(1))
+	w.runHost(w.as(w.host, "settle-space"), map[string]Cluster{"east": w.member(w.east), "west": west, "dead": dead},
+		WithWorkers(1), func(s *settings) { s.requestTimeout = 5 * time.Second })
 
 	// The manager starts, though one member was never up.
 	w.addSpace("stillborn", "", "dead")
@@ -133,7 +137,7 @@ func TestAMemberThatStopsAnsweringHoldsUpOnlyItsOwnSpaces(t *testing.T) {
 
 	silent.Store(true)
 	w.awaitReason("stays", space.ReasonUnableToProvision, "cluster west is unreachable")
-	assert.Zero(t, w.metric("member_up", "west"))
+	cluster.Eventually(t, func(ct *assert.CollectT) { assert.Zero(ct, w.metric("member_up", "west")) })
 	w.delete(w.host, ada)
 	w.delete(w.host, doomed)
 	w.patch(w.host, moving, `{'spec':{'targetCluster':'east'}}`)
@@ -151,8 +155,63 @@ func TestAMemberThatStopsAnsweringHoldsUpOnlyItsOwnSpaces(t *testing.T) {
 	silent.Store(false)
 	w.awaitAccess(w.west, "ada", w.dev("stays"), false)
 	w.awaitReady("stays")
-	w.awaitReason("doomed", space.ReasonTerminating, `waiting for Namespace "`+w.dev("doomed")+`" to go`)
+	w.await(w.host, doomed, func(ct *assert.CollectT) { // its reason depends on whether a minute has passed
+		assert.Contains(ct, doomed.Status.Conditions[0].Message, `waiting for Namespace "`+w.dev("doomed")+`" to go`)
+	})
 	intact()
+}
+
+func TestARevocationGoesFirstWhenItsMemberComesBack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	var down atomic.Bool
+	west := w.member(w.west)
+	west.Config = cluster.Intercept(west.Config, func(*http.Request) error {
+		if down.Load() {
+			return errInjected
+		}
+		return nil
+	})
+	// The manager is never started, so the test has the queue to itself.
+	r, err := NewReconciler(w.host.Client, w.ns, patient, WithRegisterer(nil))
+	require.NoError(t, err)
+	require.NoError(t, r.SetupWithManager(w.host.NewManager(t, w.host.Config), map[string]Cluster{"west": west}))
+	r.recorder = nil
+	all := requests(w.ns, "granted", "quiet", "revoked", "shut")
+	reconcileAll := func() {
+		for _, req := range all {
+			_, err := r.Reconcile(t.Context(), req)
+			require.NoError(t, err)
+		}
+	}
+	for _, req := range all {
+		w.addSpace(req.Name, "", "west")
+	}
+	ada := w.bind("revoked", "ada", "admin")
+	reconcileAll()
+
+	down.Store(true)
+	w.bind("granted", "kim", "admin")
+	w.delete(w.host, ada)
+	w.delete(w.host, &space.Space{ObjectMeta: w.meta("shut")})
+	reconcileAll()
+	reconcileAll() // by now the status no longer shows who lost access
+
+	down.Store(false)
+	q := priorityqueue.New[reconcile.Request](t.Name())
+	t.Cleanup(q.ShutDown)
+	require.NoError(t, r.watchMember(r.links["west"]).Start(t.Context(), q))
+	priorities := map[string]int{}
+	cluster.Eventually(t, func(ct *assert.CollectT) {
+		for q.Len() > 0 {
+			req, priority, _ := q.GetWithPriority()
+			q.Done(req)
+			if last, seen := priorities[req.Name]; !seen || priority > last {
+				priorities[req.Name] = priority
+			}
+		}
+		assert.Equal(ct, map[string]int{"revoked": priorityAccess, "shut": priorityAccess, "granted": priorityBulk, "quiet": priorityBulk}, priorities)
+	})
 }
 
 func TestWhatSomeoneElseOwnsIsLeftAlone(t *testing.T) {
@@ -197,7 +256,7 @@ func TestANamespaceThatAppearsJustBeforeTheApplyIsNotTakenOver(t *testing.T) {
 		}
 		return nil
 	}), w.ns)
-	require.NoError(t, SetupMember(mgr, w.ns, w.templates(), WithRegisterer(nil)))
+	require.NoError(t, SetupMember(mgr, w.ns, w.templates(), patient, WithRegisterer(nil)))
 	cluster.Run(t, mgr)
 	w.runHost(w.as(w.host, "settle-space"), map[string]Cluster{"west": w.member(w.west)})
 

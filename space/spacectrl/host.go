@@ -16,12 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/space"
 )
 
-// Setup adds the host controller to mgr. It looks after the Spaces, bindings
-// and tiers of one namespace. Members are keyed by the names that Spaces give
-// as their targetCluster.
+// Setup adds the host controller to mgr, and its types to mgr's scheme. It looks
+// after the Spaces, bindings and tiers of one namespace. Members are keyed by
+// the names that Spaces give as their targetCluster.
 func Setup(mgr manager.Manager, namespace string, members map[string]Cluster, opts ...Option) error {
 	r, err := NewReconciler(mgr.GetClient(), namespace, opts...)
 	if err != nil {
@@ -68,6 +69,9 @@ func NewReconciler(c client.Client, namespace string, opts ...Option) (*Reconcil
 // SetupWithManager adds the controller, its indexes and its watches to mgr. It
 // contacts no member, and mgr starts even if all are down.
 func (r *Reconciler) SetupWithManager(mgr manager.Manager, members map[string]Cluster) error {
+	if err := kube.EnsureScheme(mgr.GetScheme(), space.GroupVersion, space.AddToScheme); err != nil {
+		return err
+	}
 	r.MemberClusters, r.links = maps.Clone(members), map[string]*link{}
 	r.uncached, r.recorder = mgr.GetAPIReader(), mgr.GetEventRecorder("settle-space")
 	r.throttle.namespace = r.Namespace
@@ -76,7 +80,7 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager, members map[string]Cl
 	}
 
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	b := builder.ControllerManagedBy(mgr).Named("space").
+	b := builder.ControllerManagedBy(mgr).Named("settle-space").
 		WithOptions(r.settings.controllerOptions()).
 		WithEventFilter(inNamespace(r.Namespace)).
 		For(&space.Space{}).
@@ -94,7 +98,10 @@ func (r *Reconciler) SetupWithManager(mgr manager.Manager, members map[string]Cl
 		if err != nil {
 			return fmt.Errorf("member cluster %s: %w", name, err)
 		}
-		r.links[name] = &link{name: name, namespace: member.Namespace, client: c, up: r.settings.metrics.memberUp.WithLabelValues(name)}
+		r.links[name] = &link{
+			name: name, namespace: member.Namespace, client: c, owed: map[string]bool{},
+			timeout: r.settings.requestTimeout, up: r.settings.metrics.memberUp.WithLabelValues(name),
+		}
 		b = b.WatchesRawSource(r.watchMember(r.links[name]))
 	}
 	return b.Complete(r)
@@ -120,7 +127,10 @@ func (r *Reconciler) watchMember(l *link) source.Func {
 			return err
 		}
 		go func() { _ = sets.Start(ctx) }() // it fails only if started twice
-		go l.monitor(ctx, func() { enqueue(q, priorityBulk, 0, r.spacesOn(ctx, l.name)...) })
+		go l.monitor(ctx, func(owed []string) {
+			enqueue(q, priorityAccess, 0, requests(r.Namespace, owed...)...)
+			enqueue(q, priorityBulk, 0, r.spacesOn(ctx, l.name)...)
+		})
 		return (&source.Informer{Informer: informer, Handler: enqueueAt(priorityNormal, sameNameIn(r.Namespace))}).Start(ctx, q)
 	}
 }
@@ -143,6 +153,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		p.terminate(ctx)
 	}
 	p.finish(ctx)
-	r.settings.metrics.reconciles.WithLabelValues("host", p.readyReason()).Inc()
-	return p.result(r.settings.resync)
+	r.settings.metrics.passes.WithLabelValues("host", p.readyReason()).Inc()
+	return p.result(r.settings.Resync)
 }

@@ -2,6 +2,7 @@ package spacectrl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,16 @@ type spaceCopy struct {
 	foreign bool                 // there is a set of that name, but not the Space's
 }
 
+// ask makes a request of a member. A revocation that finds it down is put first
+// in the queue when it is back.
+func (p *hostPass) ask(ctx context.Context, l *link, request func(context.Context, client.Client) error) error {
+	err := l.do(ctx, request)
+	if p.revokes && errors.Is(err, errUnreachable) {
+		l.owe(p.space.Name)
+	}
+	return err
+}
+
 // readCopy returns nil, and records the cause under reason, if it cannot tell
 // what a cluster holds.
 func (p *hostPass) readCopy(ctx context.Context, cluster, reason string) *spaceCopy {
@@ -30,7 +41,7 @@ func (p *hostPass) readCopy(ctx context.Context, cluster, reason string) *spaceC
 		return nil
 	}
 	set := &space.NSTemplateSet{}
-	err := l.do(ctx, func(ctx context.Context, c client.Client) error {
+	err := p.ask(ctx, l, func(ctx context.Context, c client.Client) error {
 		return c.Get(ctx, client.ObjectKey{Namespace: l.namespace, Name: p.space.Name}, set)
 	})
 	switch {
@@ -81,7 +92,7 @@ func (p *hostPass) create(ctx context.Context, target *spaceCopy) {
 		return
 	}
 	set := space.NewNSTemplateSet(target.link.namespace, p.space, p.grants, p.tier)
-	if err := target.link.do(ctx, func(ctx context.Context, c client.Client) error { return c.Create(ctx, set) }); err != nil {
+	if err := p.ask(ctx, target.link, func(ctx context.Context, c client.Client) error { return c.Create(ctx, set) }); err != nil {
 		p.fail(space.ReasonUnableToCreateNSTemplateSet, orStale(err))
 		return
 	}
@@ -107,7 +118,7 @@ func (p *hostPass) update(ctx context.Context, held *spaceCopy, followTier bool)
 	if equality.Semantic.DeepEqual(next, held.set) {
 		return
 	}
-	if err := held.link.do(ctx, func(ctx context.Context, c client.Client) error { return c.Patch(ctx, next, lockedPatch(held.set)) }); err != nil {
+	if err := p.ask(ctx, held.link, func(ctx context.Context, c client.Client) error { return c.Patch(ctx, next, lockedPatch(held.set)) }); err != nil {
 		p.fail(space.ReasonUnableToUpdateNSTemplateSet, orStale(err))
 		return
 	}
@@ -137,6 +148,7 @@ func (p *hostPass) retire(ctx context.Context, others []*spaceCopy) {
 
 // terminate removes every copy of a Space that is being deleted.
 func (p *hostPass) terminate(ctx context.Context) {
+	p.revokes = true
 	var copies []*spaceCopy
 	for _, cluster := range p.space.Status.Clusters {
 		if held := p.readCopy(ctx, cluster, space.ReasonUnableToTerminate); held != nil {
@@ -156,7 +168,7 @@ func (p *hostPass) remove(ctx context.Context, held *spaceCopy, waitReason, fail
 		return
 	}
 	if set.DeletionTimestamp == nil {
-		if err := held.link.do(ctx, func(ctx context.Context, c client.Client) error {
+		if err := p.ask(ctx, held.link, func(ctx context.Context, c client.Client) error {
 			return client.IgnoreNotFound(c.Delete(ctx, set, client.Preconditions{UID: &set.UID, ResourceVersion: &set.ResourceVersion}))
 		}); err != nil {
 			p.fail(failReason, orStale(err))
@@ -172,7 +184,7 @@ func (p *hostPass) remove(ctx context.Context, held *spaceCopy, waitReason, fail
 // memberSays returns the set's Ready condition, or the zero value if the member
 // has not yet seen its present spec.
 func (c *spaceCopy) memberSays() metav1.Condition {
-	if ready := kube.CurrentCondition(c.set.Status.Conditions, c.set, kube.Ready); ready != nil {
+	if ready := kube.CurrentCondition(c.set.Status.Conditions, c.set, space.ConditionReady); ready != nil {
 		return *ready
 	}
 	return metav1.Condition{}

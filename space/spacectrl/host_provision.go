@@ -25,6 +25,7 @@ type hostPass struct {
 
 	grants  []space.Grant
 	tier    *space.NSTemplateTier // nil unless it is usable
+	revokes bool                  // someone loses a role in this pass
 	waiting bool                  // in line for a change to the tier
 }
 
@@ -41,6 +42,8 @@ func (p *hostPass) provision(ctx context.Context) {
 		p.fail(space.ReasonUnableToProvision, err)
 		return
 	}
+	p.revokes = !slices.Equal(p.stored.Grants, p.grants) &&
+		slices.ContainsFunc(p.stored.Grants, func(g space.Grant) bool { return !slices.Contains(p.grants, g) })
 
 	// Nothing that is wrong with the tier or a cluster ends the pass: the sets
 	// that can be reached still have to learn who lost access.

@@ -121,7 +121,7 @@ func TestATiersObjectsAreAppliedByTheirKind(t *testing.T) {
 	w := newWorld(t)
 	w.host.Apply(t, w.ns, readFile(t, "testdata/kinds.yaml"))
 	mgr := w.west.NewManager(t, w.west.Config, w.ns) // the generated role has no cluster resources
-	require.NoError(t, SetupMember(mgr, w.ns, w.templates(), WithRegisterer(nil)))
+	require.NoError(t, SetupMember(mgr, w.ns, w.templates(), patient, WithRegisterer(nil)))
 	cluster.Run(t, mgr)
 	w.runHost(w.as(w.host, "settle-space"), map[string]Cluster{"west": w.member(w.west)}, WithTierUpdateInterval(0))
 	s, _, intact := w.victim("team")
@@ -176,7 +176,7 @@ func TestAResyncWritesNothing(t *testing.T) {
 	hostConfig, hostWrites := cluster.CountWrites(w.as(w.host, "settle-space"))
 	memberConfig, memberWrites := cluster.CountWrites(w.as(w.west, "settle-space-member"))
 	mgr := w.west.NewManager(t, memberConfig, w.ns)
-	require.NoError(t, SetupMember(mgr, w.ns, w.templates(), WithResync(200*time.Millisecond), WithRegisterer(w.registry)))
+	require.NoError(t, SetupMember(mgr, w.ns, w.templates(), patient, WithResync(200*time.Millisecond), WithRegisterer(w.registry)))
 	cluster.Run(t, mgr)
 	w.runHost(hostConfig, map[string]Cluster{"west": w.member(w.west)}, WithResync(200*time.Millisecond))
 	w.bind("team", "lin", "owner") // a standing warning must not repeat its event
@@ -188,7 +188,7 @@ func TestAResyncWritesNothing(t *testing.T) {
 	// Events are sent late, so wait for a stretch of passes with no write at all.
 	var before, hostFrom, memberFrom float64
 	cluster.Eventually(t, func(ct *assert.CollectT) {
-		host, member := w.metric("reconciles_total", "host"), w.metric("reconciles_total", "member")
+		host, member := w.metric("passes_total", "host"), w.metric("passes_total", "member")
 		if now := writes(); now != before {
 			before, hostFrom, memberFrom = now, host, member
 		}

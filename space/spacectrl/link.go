@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,10 +32,12 @@ type link struct {
 	name      string
 	namespace string
 	client    client.Client
+	timeout   time.Duration
 	up        prometheus.Gauge
 
 	mu   sync.Mutex
 	down error
+	owed map[string]bool // the Spaces whose revocations wait for the member
 }
 
 // do makes one request, unless the member is known to be down.
@@ -48,7 +52,7 @@ func (l *link) do(ctx context.Context, request func(context.Context, client.Clie
 }
 
 func (l *link) try(ctx context.Context, request func(context.Context, client.Client) error) error {
-	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+	limited, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	err := request(limited, l.client)
 	if err == nil {
@@ -65,6 +69,22 @@ func (l *link) try(ctx context.Context, request func(context.Context, client.Cli
 		l.up.Set(0)
 	}
 	return l.down
+}
+
+// owe notes that a Space's revocation could not reach the member.
+func (l *link) owe(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.owed[name] = true
+}
+
+// takeOwed returns those Spaces, and forgets them.
+func (l *link) takeOwed() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	names := slices.Sorted(maps.Keys(l.owed))
+	clear(l.owed)
+	return names
 }
 
 // probe reports whether the member answers, if only to refuse, and whether that
@@ -84,14 +104,16 @@ func (l *link) probe(ctx context.Context) (up, recovered bool) {
 }
 
 // monitor probes until ctx ends, and calls changed when the member goes or
-// comes back.
-func (l *link) monitor(ctx context.Context, changed func()) {
+// comes back, then with the Spaces that it is owed a revocation of.
+func (l *link) monitor(ctx context.Context, changed func(owed []string)) {
 	ticker := time.NewTicker(probeInterval)
 	defer ticker.Stop()
 	for wasUp := true; ; {
 		up, recovered := l.probe(ctx)
-		if recovered || wasUp && !up {
-			changed()
+		if recovered {
+			changed(l.takeOwed())
+		} else if wasUp && !up {
+			changed(nil)
 		}
 		wasUp = up
 		select {

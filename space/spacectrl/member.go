@@ -14,12 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/space"
 )
 
-// SetupMember adds the member controller to a manager on a member cluster. It
-// applies the NSTemplateSets of one namespace, with templates that it reads
-// from host. While the host is down it still revokes, and applies nothing.
+// SetupMember adds the member controller to a manager on a member cluster, and
+// its types to the manager's scheme. It applies the NSTemplateSets of one
+// namespace, with templates that it reads from host. While the host is down it
+// still revokes, and applies nothing.
 func SetupMember(mgr manager.Manager, namespace string, host Cluster, opts ...Option) error {
 	_, err := setupMember(mgr, namespace, host, opts)
 	return err
@@ -38,6 +40,9 @@ type member struct {
 func setupMember(mgr manager.Manager, namespace string, host Cluster, opts []Option) (*member, error) {
 	if namespace == "" {
 		return nil, errors.New("the member controller needs a namespace")
+	}
+	if err := kube.EnsureScheme(mgr.GetScheme(), space.GroupVersion, space.AddToScheme); err != nil {
+		return nil, err
 	}
 	m := &member{recorder: mgr.GetEventRecorder("settle-space-member"), hostNamespace: host.Namespace}
 	var err error
@@ -60,7 +65,7 @@ func setupMember(mgr manager.Manager, namespace string, host Cluster, opts []Opt
 			return !equality.Semantic.DeepEqual(before.Spec.SpaceRoles, after.Spec.SpaceRoles) || !before.DeletionTimestamp.Equal(after.DeletionTimestamp)
 		},
 	}
-	controller, err := builder.ControllerManagedBy(mgr).Named("nstemplateset").
+	controller, err := builder.ControllerManagedBy(mgr).Named("settle-space-member").
 		WithOptions(m.settings.controllerOptions()).
 		WithEventFilter(inNamespace(namespace)).
 		For(&space.NSTemplateSet{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
@@ -89,6 +94,6 @@ func (m *member) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 		p.terminate(ctx)
 	}
 	p.finish(ctx)
-	m.settings.metrics.reconciles.WithLabelValues("member", p.readyReason()).Inc()
-	return p.result(m.settings.resync)
+	m.settings.metrics.passes.WithLabelValues("member", p.readyReason()).Inc()
+	return p.result(m.settings.Resync)
 }

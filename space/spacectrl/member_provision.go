@@ -30,7 +30,7 @@ func (p *memberPass) provision(ctx context.Context) {
 		p.hold(space.ReasonConflict, "the set has no annotation "+space.AnnotationOwner)
 		return
 	}
-	plan, err := p.prepare(ctx)
+	rendered, err := p.prepare(ctx)
 	if err != nil {
 		p.fail(space.ReasonUnableToProvision, err)
 		return
@@ -47,10 +47,10 @@ func (p *memberPass) provision(ctx context.Context) {
 		objects []space.Object
 		reason  string
 	}{
-		{plan.ClusterResources, space.ReasonUnableToProvisionClusterResources},
-		{plan.Namespaces, space.ReasonUnableToProvisionNamespace},
-		{plan.Contents, space.ReasonUnableToProvisionNamespace},
-		{plan.RoleObjects, space.ReasonUnableToProvisionSpaceRoles},
+		{rendered.ClusterResources, space.ReasonUnableToProvisionClusterResources},
+		{rendered.Namespaces, space.ReasonUnableToProvisionNamespace},
+		{rendered.Contents, space.ReasonUnableToProvisionNamespace},
+		{rendered.RoleObjects, space.ReasonUnableToProvisionSpaceRoles},
 	} {
 		for _, obj := range stage.objects {
 			if err := p.apply(ctx, obj, entries[obj.ID()]); err != nil {
@@ -63,30 +63,30 @@ func (p *memberPass) provision(ctx context.Context) {
 	}
 
 	p.set.Status.ProvisionedNamespaces = nil
-	for _, namespace := range plan.Namespaces {
+	for _, namespace := range rendered.Namespaces {
 		p.set.Status.ProvisionedNamespaces = append(p.set.Status.ProvisionedNamespaces, space.Namespace{Name: namespace.GetName()})
 		p.set.Status.ProvisionedNamespaces[0].Type = "default"
 	}
-	for _, id := range p.remove(ctx, plan.Prunable(p.set.Status.Inventory), space.ReasonUnableToProvision) {
+	for _, id := range p.remove(ctx, rendered.Prunable(p.set.Status.Inventory), space.ReasonUnableToProvision) {
 		p.awaitRemoval(space.ReasonUpdating, id)
 	}
 }
 
 // prepare renders the set, and stores all that a later pass needs to clean up
 // after this one: the finalizer and the inventory.
-func (p *memberPass) prepare(ctx context.Context) (*space.Plan, error) {
-	plan, err := p.render(ctx)
+func (p *memberPass) prepare(ctx context.Context) (*space.Rendering, error) {
+	rendered, err := p.render(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var retained string
-	if len(plan.Retained) > 0 {
+	if len(rendered.Retained) > 0 {
 		retained = fmt.Sprintf("kept after leaving the tier: %s (to delete, annotate the Space %s=true)",
-			strings.Join(plan.Retained, ", "), space.AnnotationPruneNamespaces)
+			strings.Join(rendered.Retained, ", "), space.AnnotationPruneNamespaces)
 	}
 	p.warn(space.ConditionNamespacesRetained, retained)
 	var skipped []string
-	for _, user := range plan.Skipped {
+	for _, user := range rendered.Skipped {
 		skipped = append(skipped, fmt.Sprintf("%q does not get role %s: %v", user.Username, user.Role, user.Err))
 	}
 	p.warn(space.ConditionUsersSkipped, summarize(skipped))
@@ -95,26 +95,28 @@ func (p *memberPass) prepare(ctx context.Context) (*space.Plan, error) {
 		return nil, err
 	}
 	known := len(p.set.Status.Inventory)
-	if p.set.Status.Inventory = plan.Inventory(p.set.Status.Inventory); len(p.set.Status.Inventory) == known {
-		return plan, nil
+	if p.set.Status.Inventory = rendered.Inventory(p.set.Status.Inventory); len(p.set.Status.Inventory) == known {
+		return rendered, nil
 	}
 	p.setReady(p.progressReason(), "applying the tier's objects")
-	return plan, p.store(ctx)
+	return rendered, p.store(ctx)
 }
 
-func (p *memberPass) render(ctx context.Context) (*space.Plan, error) {
-	templates, err := readTemplates(ctx, p.m.host, p.m.hostNamespace, p.set.Spec.TemplateRefs())
+func (p *memberPass) render(ctx context.Context) (*space.Rendering, error) {
+	limited, cancel := context.WithTimeout(ctx, p.m.settings.requestTimeout)
+	defer cancel()
+	templates, err := readTemplates(limited, p.m.host, p.m.hostNamespace, p.set.Spec.TemplateRefs())
 	if err != nil {
 		return nil, err
 	}
-	plan, err := space.Render(p.set, templates)
+	rendered, err := space.Render(p.set, templates)
 	if err != nil {
 		return nil, err
 	}
 	// A retained namespace stops being the set's once someone deletes it or
 	// takes it over.
 	known := len(p.set.Status.Inventory)
-	for _, name := range plan.Retained {
+	for _, name := range rendered.Retained {
 		entry := space.InventoryEntry{ObjectID: space.ObjectID{Kind: "Namespace", Name: name}}
 		live, err := p.find(ctx, entry.ObjectID)
 		if err != nil {
@@ -125,7 +127,7 @@ func (p *memberPass) render(ctx context.Context) (*space.Plan, error) {
 		}
 	}
 	if len(p.set.Status.Inventory) == known {
-		return plan, nil
+		return rendered, nil
 	}
 	return space.Render(p.set, templates)
 }

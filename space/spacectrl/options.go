@@ -5,18 +5,21 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/settle/settle/internal/kube"
 )
 
 // An Option configures the host or the member controller.
 type Option func(*settings)
 
 type settings struct {
+	kube.Settings
+
 	tierUpdateInterval time.Duration
-	resync             time.Duration
-	workers            int
-	registerer         prometheus.Registerer
-	metrics            collectors
+	// requestTimeout is how long a cluster that has stopped answering can hold a
+	// worker.
+	requestTimeout time.Duration
+	metrics        collectors
 }
 
 // WithTierUpdateInterval sets the time between two Spaces when the host rolls
@@ -26,37 +29,35 @@ func WithTierUpdateInterval(interval time.Duration) Option {
 }
 
 // WithResync sets how often each Space or set is checked when nothing happens
-// to it. The default is 10 minutes, and 0 means never.
+// to it. The default is 10 minutes.
 func WithResync(period time.Duration) Option {
-	return func(s *settings) { s.resync = period }
+	return func(s *settings) { s.Resync = period }
 }
 
 // WithWorkers sets how many Spaces or sets are reconciled at once. The default
 // is 8.
 func WithWorkers(n int) Option {
-	return func(s *settings) { s.workers = n }
+	return func(s *settings) { s.Workers = n }
 }
 
 // WithRegisterer sets where metrics are registered. The default is
 // controller-runtime's registry, which the manager serves.
 func WithRegisterer(r prometheus.Registerer) Option {
-	return func(s *settings) { s.registerer = r }
+	return func(s *settings) { s.Registerer = r }
 }
 
 func newSettings(opts []Option) (settings, error) {
-	s := settings{tierUpdateInterval: 2 * time.Second, resync: 10 * time.Minute, workers: 8, registerer: ctrlmetrics.Registry}
+	s := settings{Settings: kube.DefaultSettings(), tierUpdateInterval: 2 * time.Second, requestTimeout: 5 * time.Second}
 	for _, opt := range opts {
 		opt(&s)
 	}
-	switch {
-	case s.tierUpdateInterval < 0:
-		return s, fmt.Errorf("the tier update interval is negative: %s", s.tierUpdateInterval)
-	case s.resync < 0:
-		return s, fmt.Errorf("the resync period is negative: %s", s.resync)
-	case s.workers < 1:
-		return s, fmt.Errorf("the number of workers must be at least 1, not %d", s.workers)
+	if s.tierUpdateInterval < 0 {
+		return s, fmt.Errorf("the tier update interval must not be negative, and is %s", s.tierUpdateInterval)
+	}
+	if err := s.Validate(); err != nil {
+		return s, err
 	}
 	var err error
-	s.metrics, err = newCollectors(s.registerer)
+	s.metrics, err = newCollectors(s.Registerer)
 	return s, err
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/space"
 )
 
@@ -62,7 +63,7 @@ func (o *outcome) message() string { return summarize(o.messages) }
 func (o *outcome) result(resync time.Duration) (reconcile.Result, error) {
 	switch {
 	case o.stale():
-		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
+		return reconcile.Result{RequeueAfter: kube.RetryDelay}, nil
 	case o.retry != nil:
 		return reconcile.Result{}, o.retry
 	default:

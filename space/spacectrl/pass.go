@@ -41,7 +41,7 @@ type status[S any] interface{ DeepCopy() *S }
 // setReady sets the Ready condition, in memory.
 func (p *pass[S]) setReady(reason, message string) {
 	ready := reason == space.ReasonProvisioned
-	if kube.SetCondition(p.conditions, p.object, kube.Ready, ready, reason, message) && !inProgress(reason) {
+	if kube.SetCondition(p.conditions, p.object, space.ConditionReady, ready, reason, message) && !inProgress(reason) {
 		p.news = append(p.news, metav1.Condition{Reason: reason, Message: message})
 	}
 }

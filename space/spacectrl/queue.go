@@ -25,12 +25,9 @@ const (
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 func (s settings) controllerOptions() controller.Options {
-	return controller.Options{
-		MaxConcurrentReconciles: s.workers,
-		UsePriorityQueue:        new(true),
-		// The default backs off to 16 minutes, too long for a failed revocation.
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, time.Minute),
-	}
+	opts := s.ControllerOptions()
+	opts.UsePriorityQueue = new(true)
+	return opts
 }
 
 func enqueue(q queue, priority int, after time.Duration, requests ...reconcile.Request) {

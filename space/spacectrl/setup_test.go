@@ -8,22 +8,25 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle/internal/testbed/cluster"
+	"github.com/settle/settle/space"
 )
 
 func TestTheSamplesRunWithHostAndMemberInOneManager(t *testing.T) {
 	t.Parallel()
 	c := clusters(t)[0]
 	w := &world{t: t, host: c, ns: c.Namespace(t)}
-	mgr := c.NewManager(t, c.UnderRole(t, "space"), w.ns)
+	opts := c.ManagerOptions(t, w.ns)
+	opts.Scheme = runtime.NewScheme() // Setup adds its own types
+	mgr, err := manager.New(c.UnderRole(t, "space"), opts)
+	require.NoError(t, err)
 	here := Cluster{Config: mgr.GetConfig(), Namespace: w.ns}
-	require.NoError(t, Setup(mgr, w.ns, map[string]Cluster{"local": here}))
-	require.NoError(t, SetupMember(mgr, w.ns, here))
+	require.NoError(t, Setup(mgr, w.ns, map[string]Cluster{"local": here}, patient))
+	require.NoError(t, SetupMember(mgr, w.ns, here, patient))
 	cluster.Run(t, mgr)
 
 	// The Spaces come before their tier, as they do from a directory.
@@ -49,31 +52,14 @@ func TestTheSamplesRunWithHostAndMemberInOneManager(t *testing.T) {
 
 func TestWhatTheFirstReleaseStoredIsReadWhole(t *testing.T) {
 	t.Parallel()
-	c := clusters(t)[0]
-	ns := c.Namespace(t)
-	for document := range strings.SplitSeq(readFile(t, "testdata/stored-v1alpha1.yaml"), "---\n") {
-		want := &unstructured.Unstructured{}
-		require.NoError(t, yaml.Unmarshal([]byte(document), want))
-		stored := c.Apply(t, ns, document)[0]
-		if stored.Object["status"] = want.Object["status"]; want.Object["status"] != nil {
-			require.NoError(t, c.Client.Status().Update(t.Context(), stored))
-		}
-
-		typed, err := c.Client.Scheme().New(want.GroupVersionKind())
-		require.NoError(t, err)
-		require.NoError(t, c.Client.Get(t.Context(), client.ObjectKeyFromObject(stored), typed.(client.Object)))
-		got, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-		require.NoError(t, err)
-		assert.Equal(t, want.Object["spec"], got["spec"])
-		assert.Equal(t, want.Object["status"], got["status"])
-	}
+	clusters(t)[0].CheckStored(t, space.GroupVersion, "../testdata/v1alpha1.yaml")
 }
 
 func TestBadSettingsFailSetup(t *testing.T) {
 	for want, opt := range map[string]Option{
-		"tier update interval is negative": WithTierUpdateInterval(-time.Second),
-		"resync period is negative":        WithResync(-time.Second),
-		"workers must be at least 1":       WithWorkers(0),
+		"tier update interval must not be negative": WithTierUpdateInterval(-time.Second),
+		"resync period must be positive":            WithResync(0),
+		"workers must be at least 1":                WithWorkers(0),
 	} {
 		_, err := NewReconciler(nil, "host", opt)
 		assert.ErrorContains(t, err, want)

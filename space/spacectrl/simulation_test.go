@@ -104,13 +104,13 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	for name, c := range s.clusters {
 		members[name] = Cluster{Config: s.watched(name, w.member(c).Config), Namespace: w.ns}
 		host := Cluster{Config: s.watched("host", w.templates().Config), Namespace: w.ns}
-		m, err := setupMember(c.NewManager(t, s.watched(name, w.as(c, "settle-space-member"))), w.ns, host, nil)
+		m, err := setupMember(c.NewManager(t, s.watched(name, w.as(c, "settle-space-member"))), w.ns, host, []Option{patient})
 		require.NoError(t, err)
 		m.recorder, s.members[name] = nil, m
 	}
 	cfg := w.as(w.host, "settle-space")
 	var err error
-	s.hostCtrl, err = NewReconciler(w.host.NewClient(t, s.watched("host", cfg)), w.ns)
+	s.hostCtrl, err = NewReconciler(w.host.NewClient(t, s.watched("host", cfg)), w.ns, patient)
 	require.NoError(t, err)
 	require.NoError(t, s.hostCtrl.SetupWithManager(w.host.NewManager(t, cfg), members))
 	s.hostCtrl.recorder = nil
@@ -227,7 +227,7 @@ func (s *simulation) converge() {
 		}
 		require.ElementsMatch(s.t, want.grants, got.Status.Grants, name)
 		require.ElementsMatch(s.t, slices.Collect(maps.Keys(want.copies)), got.Status.Clusters, name)
-		if ready := kube.CurrentCondition(got.Status.Conditions, got, kube.Ready); want.reason != "" {
+		if ready := kube.CurrentCondition(got.Status.Conditions, got, space.ConditionReady); want.reason != "" {
 			require.Equal(s.t, want.reason, ready.Reason, "%s: %s", name, ready.Message)
 		} else {
 			require.NotEmpty(s.t, ready.Message, "%s does not say why it is not ready", name)
@@ -276,7 +276,7 @@ func (s *simulation) checkReady(name string) {
 	got := &space.Space{}
 	err := s.host.Client.Get(s.t.Context(), client.ObjectKey{Namespace: s.ns, Name: name}, got)
 	require.NoError(s.t, client.IgnoreNotFound(err))
-	if ready := kube.CurrentCondition(got.Status.Conditions, got, kube.Ready); ready != nil && ready.Reason == space.ReasonProvisioned {
+	if ready := kube.CurrentCondition(got.Status.Conditions, got, space.ConditionReady); ready != nil && ready.Reason == space.ReasonProvisioned {
 		require.Equal(s.t, s.model.objects(s.world, got.Spec.TargetCluster, name), s.objects(got.Spec.TargetCluster, name))
 	}
 }

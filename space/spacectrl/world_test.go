@@ -33,6 +33,9 @@ var clusters = cluster.SharedMany(
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
+// patient keeps a slow machine from passing for a cluster that is down.
+func patient(s *settings) { s.requestTimeout = cluster.Patience }
+
 // world is one test's namespace on each cluster, with testdata/tiers.yaml.
 type world struct {
 	t                *testing.T
@@ -96,7 +99,7 @@ func (w *world) templates() Cluster {
 
 func (w *world) runHost(cfg *rest.Config, members map[string]Cluster, opts ...Option) *Reconciler {
 	mgr := w.host.NewManager(w.t, cfg, w.ns)
-	r, err := NewReconciler(mgr.GetClient(), w.ns, append(opts, WithRegisterer(w.registry))...)
+	r, err := NewReconciler(mgr.GetClient(), w.ns, append([]Option{patient, WithRegisterer(w.registry)}, opts...)...)
 	require.NoError(w.t, err)
 	require.NoError(w.t, r.SetupWithManager(mgr, members))
 	cluster.Run(w.t, mgr)
@@ -105,7 +108,7 @@ func (w *world) runHost(cfg *rest.Config, members map[string]Cluster, opts ...Op
 
 func (w *world) runMember(c *cluster.Cluster) {
 	mgr := c.NewManager(w.t, w.as(c, "settle-space-member"), w.ns)
-	require.NoError(w.t, SetupMember(mgr, w.ns, w.templates(), WithRegisterer(w.registry)))
+	require.NoError(w.t, SetupMember(mgr, w.ns, w.templates(), patient, WithRegisterer(w.registry)))
 	cluster.Run(w.t, mgr)
 }
 
@@ -184,7 +187,7 @@ func (w *world) awaitReason(name, reason, cause string) *space.Space {
 	w.t.Helper()
 	s := &space.Space{ObjectMeta: w.meta(name)}
 	w.await(w.host, s, func(ct *assert.CollectT) {
-		ready := kube.CurrentCondition(s.Status.Conditions, s, kube.Ready)
+		ready := kube.CurrentCondition(s.Status.Conditions, s, space.ConditionReady)
 		require.NotNil(ct, ready)
 		assert.Equal(ct, reason, ready.Reason, ready.Message)
 		assert.Equal(ct, reason == space.ReasonProvisioned, ready.Status == metav1.ConditionTrue)
