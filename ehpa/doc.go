@@ -14,6 +14,7 @@
 // no client, clock or log. Package ehpactrl acts on the decisions.
 //
 //   - [Plan] works out the floor, the reason for it, and when it may next change.
+//     A bad cron window does not stop it, so report [Decision.InvalidWindows].
 //   - [NewHPAObject], [NewSubstituteObject] and [NewPredictionObject] build the
 //     objects that an autoscaler owns, and [MergeHPA] updates a stored HPA.
 //   - A [Forecaster] predicts the peak of any series, with or without Kubernetes,

@@ -23,8 +23,11 @@ func ExamplePlan() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(d.Floor, "from", d.Reason, "until", d.Next)
-	// Output: 10 from cron window office-hours until 2026-03-09 17:00:00 +0000 UTC
+	if d.InvalidWindows != nil {
+		log.Print(d.InvalidWindows) // the floor is still one to act on
+	}
+	fmt.Println(d.Floor, "from", d.Reason, "for", d.RequeueAfter)
+	// Output: 10 from cron window office-hours for 9h0m0s
 }
 
 // lunchRush is 20 requests a second, and 90 from noon to two.

@@ -12,7 +12,7 @@ import (
 const (
 	// CronMetricName has the value [Decision.Scheduled].
 	CronMetricName = "settle_autoscaling_cron"
-	// PredictionMetricName has the value [Forecast.Peak].
+	// PredictionMetricName has the value [MetricForecast.Peak].
 	PredictionMetricName = "settle_autoscaling_prediction"
 )
 

@@ -1,6 +1,7 @@
 package ehpa
 
 import (
+	"errors"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -28,22 +29,22 @@ type Decision struct {
 	Reason string
 	// Scheduled is what the floor would be without forecasts.
 	Scheduled int32
-	// Next is when the floor may next change with time alone: at the edge of a
-	// window, or as a forecast goes stale. It is zero if that is never.
-	Next time.Time
+	// RequeueAfter is when the floor may next change with time alone: at the edge
+	// of a window, or as a forecast goes stale. Zero means never.
+	RequeueAfter time.Duration
 
 	// InvalidWindows names each cron window that was left out, and why.
 	InvalidWindows error
 
 	// Forecasts are the ones in use.
-	Forecasts []Forecast
+	Forecasts []MetricForecast
 	// PredictionReason and PredictionMessage are for the PredictionReady
 	// condition. They are empty if the spec asks for no prediction.
 	PredictionReason, PredictionMessage string
 }
 
-// Plan works out an autoscaler's floor at now. An error means that the spec is
-// invalid, and nothing should be changed.
+// Plan works out an autoscaler's floor at now. A bad spec gives [ErrInvalidSpec],
+// and then nothing should be changed.
 //
 // An invalid cron window is no error. It is reported in the decision, the other
 // windows apply, and the floor stays at least where it was, since the broken
@@ -51,6 +52,9 @@ type Decision struct {
 // missing just contributes nothing, and one that could not be renewed is used
 // until it is stale.
 func Plan(e *EffectiveHorizontalPodAutoscaler, observed Observed, now time.Time) (Decision, error) {
+	if e == nil || now.IsZero() {
+		return Decision{}, errors.New("a plan needs an autoscaler and a time")
+	}
 	if err := e.Validate(); err != nil {
 		return Decision{}, err
 	}
@@ -72,6 +76,12 @@ func Plan(e *EffectiveHorizontalPodAutoscaler, observed Observed, now time.Time)
 func (d *Decision) raise(replicas int32, reason string) {
 	if replicas > d.Floor {
 		d.Floor, d.Reason = replicas, reason
+	}
+}
+
+func (d *Decision) requeueWithin(wait time.Duration) {
+	if d.RequeueAfter == 0 || wait < d.RequeueAfter {
+		d.RequeueAfter = wait
 	}
 }
 

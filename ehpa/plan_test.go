@@ -114,6 +114,15 @@ func TestATypoInANewAutoscalerScalesNothingToZero(t *testing.T) {
 	assert.False(t, needed)
 }
 
+func TestOnlyABadSpecIsErrInvalidSpec(t *testing.T) {
+	_, err := ehpa.Plan(&object{}, ehpa.Observed{}, noon)
+	require.ErrorIs(t, err, ehpa.ErrInvalidSpec)
+	_, err = ehpa.Plan(nil, ehpa.Observed{}, noon)
+	require.EqualError(t, err, "a plan needs an autoscaler and a time")
+	_, err = ehpa.Plan(autoscaler(), ehpa.Observed{}, time.Time{})
+	require.EqualError(t, err, "a plan needs an autoscaler and a time")
+}
+
 func TestAbuttingWindowsLeaveNoDip(t *testing.T) {
 	e := autoscaler(window("morning", 8, 12, 7), window("afternoon", 12, 18, 7))
 	for _, at := range []time.Time{noon.Add(-time.Nanosecond), noon} {
@@ -123,18 +132,18 @@ func TestAbuttingWindowsLeaveNoDip(t *testing.T) {
 	}
 }
 
-func TestAForecastIsUsedUntilNext(t *testing.T) {
+func TestAForecastIsUsedUntilTheRequeue(t *testing.T) {
 	e := predicting(window("later", 13, 14, 5))
 	observed := forecasts(e, "2.6")
 	d := plan(t, e, observed)
-	require.Equal(t, noon.Add(15*time.Minute), d.Next)
+	require.Equal(t, 15*time.Minute, d.RequeueAfter)
 	assert.Equal(t, ehpa.ReasonPredicted, d.PredictionReason)
 
-	d, err := ehpa.Plan(e, observed, d.Next)
+	d, err := ehpa.Plan(e, observed, noon.Add(d.RequeueAfter))
 	require.NoError(t, err)
 	assert.EqualValues(t, 2, d.Floor)
 	assert.Equal(t, ehpa.ReasonStale, d.PredictionReason)
-	assert.Equal(t, noon.Add(time.Hour), d.Next)
+	assert.Equal(t, 45*time.Minute, d.RequeueAfter)
 }
 
 func TestAForecastOutlivesAFailedQueryUntilItIsStale(t *testing.T) {
@@ -146,7 +155,7 @@ func TestAForecastOutlivesAFailedQueryUntilItIsStale(t *testing.T) {
 	d := plan(t, e, observed)
 	assert.EqualValues(t, 11, d.Floor)
 	assert.Equal(t, ehpa.ReasonQueryFailed, d.PredictionReason)
-	assert.Equal(t, "resource.cpu: refused (the last forecast is used until "+d.Next.Format(time.RFC3339)+")", d.PredictionMessage)
+	assert.Equal(t, "resource.cpu: refused (the last forecast is used until "+noon.Add(15*time.Minute).Format(time.RFC3339)+")", d.PredictionMessage)
 
 	d, err := ehpa.Plan(e, observed, noon.Add(15*time.Minute))
 	require.NoError(t, err)

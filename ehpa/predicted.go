@@ -21,8 +21,8 @@ import (
 // shelfLife is how long after its origin a forecast is used.
 const shelfLife = 15 * time.Minute
 
-// Forecast is a stored forecast, turned into replicas.
-type Forecast struct {
+// MetricForecast is the stored forecast of one metric, turned into replicas.
+type MetricForecast struct {
 	// Identifier names the metric, such as "resource.cpu".
 	Identifier string
 	// Peak is the total load that is expected.
@@ -88,7 +88,7 @@ func (d *Decision) applyForecast(m predictable, stored *TimeSeriesPrediction, po
 	f, expiry, unusable := m.forecast(status.Prediction[0].Samples[0], pods, now)
 	if unusable == nil {
 		d.Forecasts = append(d.Forecasts, f)
-		d.Next = earliest(d.Next, expiry)
+		d.requeueWithin(expiry.Sub(now))
 		d.raise(f.Replicas, "forecast of "+m.id)
 		notRenewed.message += " (the last forecast is used until " + expiry.Format(time.RFC3339) + ")"
 	}
@@ -98,7 +98,7 @@ func (d *Decision) applyForecast(m predictable, stored *TimeSeriesPrediction, po
 	return unusable
 }
 
-func (m predictable) forecast(sample Sample, pods []corev1.Pod, now time.Time) (f Forecast, expiry time.Time, failed *setback) {
+func (m predictable) forecast(sample Sample, pods []corev1.Pod, now time.Time) (f MetricForecast, expiry time.Time, failed *setback) {
 	peak, err := strconv.ParseFloat(sample.Value, 64)
 	if err != nil || !finite(peak) || peak < 0 {
 		return f, expiry, &setback{ReasonQueryFailed, fmt.Sprintf("the forecast %q is not a load", sample.Value)}
@@ -111,7 +111,7 @@ func (m predictable) forecast(sample Sample, pods []corev1.Pod, now time.Time) (
 	if err != nil {
 		return f, expiry, &setback{ReasonNoPodRequests, err.Error()}
 	}
-	return Forecast{
+	return MetricForecast{
 		Identifier: m.id,
 		Peak:       peak,
 		PerPod:     *resource.NewMilliQuantity(int64(min(math.Ceil(perPod), 1<<62)), resource.DecimalSI),

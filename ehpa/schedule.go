@@ -31,7 +31,7 @@ const (
 func parseSchedule(text string) (schedule, error) {
 	fields := strings.Fields(strings.ToLower(text))
 	if len(fields) != 5 {
-		return schedule{}, fmt.Errorf("has %d fields, and needs 5: minute, hour, day of month, month, day of week", len(fields))
+		return schedule{}, fmt.Errorf("needs 5 fields (minute, hour, day of month, month, day of week), and has %d", len(fields))
 	}
 	var s schedule
 	for i, field := range []struct {

@@ -1,6 +1,7 @@
 package ehpa
 
 import (
+	"errors"
 	"fmt"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -10,8 +11,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Validate names every field of the spec that keeps [Plan] from deciding. Cron
-// windows are not among them: see [Decision.InvalidWindows].
+// ErrInvalidSpec means that an autoscaler's spec makes no sense. A retry cannot
+// help until it is changed.
+var ErrInvalidSpec = errors.New("invalid spec")
+
+// Validate wraps [ErrInvalidSpec] with every field that keeps [Plan] from
+// deciding. Cron windows are not among them: see [Decision.InvalidWindows].
 func (e *EffectiveHorizontalPodAutoscaler) Validate() error {
 	s, path := &e.Spec, field.NewPath("spec")
 	var errs field.ErrorList
@@ -45,7 +50,10 @@ func (e *EffectiveHorizontalPodAutoscaler) Validate() error {
 			check(false, path.Child("prediction"), field.OmitValueType{}, err.Error())
 		}
 	}
-	return errs.ToAggregate()
+	if len(errs) > 0 {
+		return fmt.Errorf("%w: %w", ErrInvalidSpec, errs.ToAggregate())
+	}
+	return nil
 }
 
 // metricProblem checks what this package relies on. The API server checks the

@@ -66,7 +66,7 @@ func (d *Decision) applyWindows(spec *EffectiveHorizontalPodAutoscalerSpec, now 
 			errs = append(errs, fmt.Errorf("cron window %q: %w", c.Name, err))
 			continue
 		}
-		d.Next = earliest(d.Next, next)
+		d.requeueWithin(next.Sub(now))
 		if open {
 			d.raise(c.TargetReplicas, "cron window "+c.Name)
 		}

@@ -85,8 +85,8 @@ func TestWeekdaySpellings(t *testing.T) {
 
 func TestInvalidWindowsAreNamedWithTheirCause(t *testing.T) {
 	for want, edit := range map[string]func(*ehpa.CronSpec){
-		`start "0 8 * *" has 4 fields`:        func(c *ehpa.CronSpec) { c.Start = "0 8 * *" },
-		`start "@daily" has 1 fields`:         func(c *ehpa.CronSpec) { c.Start = "@daily" },
+		`start "0 8 * *" needs 5 fields`:      func(c *ehpa.CronSpec) { c.Start = "0 8 * *" },
+		`start "@daily" needs 5 fields`:       func(c *ehpa.CronSpec) { c.Start = "@daily" },
 		`end "0 24 * * *" has a bad hour`:     func(c *ehpa.CronSpec) { c.End = "0 24 * * *" },
 		`end "0 9 * * 8" has a bad day of we`: func(c *ehpa.CronSpec) { c.End = "0 9 * * 8" },
 		`end "*/0 9 * * *" has a bad minute`:  func(c *ehpa.CronSpec) { c.End = "*/0 9 * * *" },
@@ -198,6 +198,7 @@ func TestWindowsAgreeWithAMinuteByMinuteModel(t *testing.T) {
 
 			var open [3]bool
 			var d ehpa.Decision
+			var planned time.Time
 			from := middle.AddDate(0, 0, -10)
 			furthest := wallAt(from)
 			for at := from; at.Before(middle.AddDate(0, 0, 2)); at = at.Add(time.Minute) {
@@ -225,10 +226,11 @@ func TestWindowsAgreeWithAMinuteByMinuteModel(t *testing.T) {
 						want = max(want, c.TargetReplicas)
 					}
 				}
-				// A plan is kept until its Next, as by a controller, or redone as
+				// A plan is kept until its requeue, as by a controller, or redone as
 				// after a restart. Either way it must be right in every minute.
-				if !at.Before(d.Next) || random.IntN(300) == 0 {
-					d, err = ehpa.Plan(e, ehpa.Observed{}, at.Add(time.Duration(random.Int64N(2))*59*time.Second))
+				if !at.Before(planned.Add(d.RequeueAfter)) || random.IntN(300) == 0 {
+					planned = at.Add(time.Duration(random.Int64N(2)) * 59 * time.Second)
+					d, err = ehpa.Plan(e, ehpa.Observed{}, planned)
 					require.NoError(t, err)
 				}
 				if d.Floor != want {

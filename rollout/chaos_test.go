@@ -64,8 +64,8 @@ func newChaos(t *testing.T, rng *rand.Rand) *chaos {
 	}
 	c.Settings.Ratio = pick(rng, 5, 10, 10, 25, 30, 50, 100)
 	c.Settings.Strategy = pick(rng, rollout.StrategyAvailability, rollout.StrategyResourceUtil)
-	c.Settings.Progressive = rng.IntN(10) > 0
-	c.Settings.Drain = pick(rng, 0, 10*time.Second)
+	c.Settings.AllAtOnce = rng.IntN(10) == 0
+	c.Settings.Drain = pick(rng, -1, 10*time.Second)
 	c.Observed.Traffic, c.Observed.Confirmed = c.randomSplit(), true
 	c.Orchestrator.Spec.TargetRevisions = c.randomSplit()
 	c.served = rollout.SplitOf(c.Observed.Traffic)
@@ -194,7 +194,7 @@ func (c *chaos) heal() {
 		}
 		c.moveRouter()
 		c.moveRouter()
-		c.Now = c.Now.Add(c.Settings.Drain)
+		c.Now = c.Now.Add(max(0, c.Settings.Drain))
 		if c.status().Finished {
 			return
 		}
@@ -269,7 +269,7 @@ func splits(step rollout.Step) (current, stage, goal rollout.Split) {
 
 // shrinksFirst reports whether a revision is the donor of a resourceUtil stage.
 func (c *chaos) shrinksFirst(step rollout.Step, name string) bool {
-	return c.Settings.Strategy == rollout.StrategyResourceUtil && c.Settings.Progressive &&
+	return c.Settings.Strategy == rollout.StrategyResourceUtil && !c.Settings.AllAtOnce &&
 		slices.ContainsFunc(step.Status.StageTargetRevisions, func(e rollout.TargetRevision) bool {
 			return e.RevisionName == name && e.Direction == rollout.DirectionDown
 		})

@@ -8,8 +8,19 @@
 //
 // The package only decides. It has no client and no clock, and package
 // rolloutctrl runs it on Deployments behind an HTTPRoute, or on Knative Serving.
-// To drive it yourself, call [Plan] whenever something changes, store the
-// [Step]'s status, and then apply its replicas and traffic.
+// To drive it yourself, call [Plan] whenever something changes:
+//
+//	step, err := rollout.Plan(rollout.Input{Orchestrator: ro, Observed: observed, Now: now})
+//	if err != nil {
+//		return err // and change nothing
+//	}
+//	ro.Status = step.Status // store it first
+//	// Request step.Replicas, route step.Traffic, and return after step.RequeueAfter.
+//
+// # Knative
+//
+// The rest is of use only with Knative: the types [Service], [Configuration],
+// [Revision] and [Route], and the functions that read them.
 //
 // [GetFinalTargetRevision], [GetInitialTargetRevision],
 // [NewInitialFinalTargetRev] and [UpdateInitialFinalTargetRev] keep a

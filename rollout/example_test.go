@@ -12,20 +12,16 @@ import (
 // router from a cluster; here they obey at once.
 func ExamplePlan() {
 	ro := &rollout.RolloutOrchestrator{Spec: rollout.RolloutOrchestratorSpec{
-		TargetRevisions: []rollout.TargetRevision{{RevisionName: "v2"}},
+		TargetRevisions: rollout.Split{"v2": 100}.TargetRevisions(),
 	}}
-	settings, err := rollout.ReadSettings(ro, nil, nil)
-	if err != nil {
-		log.Fatal(err)
-	}
 	observed := rollout.Observed{
 		Revisions: map[string]rollout.Pods{"v1": {Requested: 3, Live: 3, Ready: 3}},
-		Traffic:   []rollout.TargetRevision{{RevisionName: "v1"}},
+		Traffic:   rollout.Split{"v1": 100}.TargetRevisions(),
 		Confirmed: true,
 	}
 
-	for now := time.Now(); !ro.Status.Finished; now = now.Add(settings.Drain) {
-		step, err := rollout.Plan(rollout.Input{Orchestrator: ro, Settings: settings, Observed: observed, Now: now})
+	for now := time.Now(); !ro.Status.Finished; now = now.Add(time.Minute) {
+		step, err := rollout.Plan(rollout.Input{Orchestrator: ro, Observed: observed, Now: now})
 		if err != nil {
 			log.Fatal(err)
 		}

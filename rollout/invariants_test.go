@@ -51,7 +51,7 @@ func TestNoGrowthPassesTheBudget(t *testing.T) {
 			occupied += max(step.Replicas[name], pods.Requested, pods.Live) + pods.Terminating
 			terminating += pods.Terminating
 		}
-		if grew && c.Settings.Progressive {
+		if grew && !c.Settings.AllAtOnce {
 			c.require(occupied <= c.budget(step), step, "%d pods in a budget of %d", occupied, c.budget(step))
 			if occupied == c.budget(step) && terminating > 0 {
 				*full++

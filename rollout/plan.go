@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"errors"
 	"time"
 )
 
@@ -54,15 +55,18 @@ type Input struct {
 	// Orchestrator holds the spec, with a name in every entry, and the status
 	// of the last Step.
 	Orchestrator *RolloutOrchestrator
-	Settings     Settings // from [ReadSettings]
-	Observed     Observed
-	Gate         Gate
-	Now          time.Time
+	// Settings may be zero, or come from [ReadSettings].
+	Settings Settings
+	Observed Observed
+	Gate     Gate
+	Now      time.Time
 }
 
 // Step is what to do next. Store Status first: it is then harmless to stop
 // after any write and to plan again.
 type Step struct {
+	// Status has Finished once the rollout is over. Until then, its Ready
+	// condition says what is being waited for.
 	Status RolloutOrchestratorStatus
 	// Replicas is what to request for each revision. It is nil when replicas
 	// must be left alone.
@@ -78,11 +82,16 @@ type Step struct {
 }
 
 // Plan decides the next step of a rollout. It changes nothing in its input, and
-// equal inputs give equal steps.
+// equal inputs give equal steps. The first one waits out [Settings.Drain], since
+// the router may only just have begun to serve its split.
 //
-// An error wraps [ErrInvalidSpec] or [ErrInvalidConfig]. Leave pods and traffic
-// as they are until its cause is put right.
+// A bad spec gives [ErrInvalidSpec], and bad settings [ErrInvalidConfig]. Leave
+// pods and traffic as they are until the cause is put right.
 func Plan(in Input) (Step, error) {
+	if in.Orchestrator == nil || in.Now.IsZero() {
+		return Step{}, errors.New("the Input needs an Orchestrator and Now")
+	}
+	in.Settings = in.Settings.withDefaults()
 	err := cmp.Or(validateSpec(&in.Orchestrator.Spec), validateEntries("the router's traffic", in.Observed.Traffic), in.Settings.validate())
 	if err != nil {
 		return Step{}, err

@@ -227,7 +227,7 @@ func TestWithNoSplitToStartFromTheTargetIsOneStage(t *testing.T) {
 
 func TestWithProgressiveOffTheTargetIsOneStageWithoutABudget(t *testing.T) {
 	w := newWorld(t, "old=100", "new=100", 20)
-	w.Settings.Progressive, w.Settings.Strategy = false, rollout.StrategyResourceUtil
+	w.Settings.AllAtOnce, w.Settings.Strategy = true, rollout.StrategyResourceUtil
 	assert.Equal(t, history{stages: []string{"100/20"}, peak: 40}, w.record())
 }
 
@@ -386,9 +386,27 @@ func TestABadSpecIsRefusedByName(t *testing.T) {
 	}
 
 	w := newWorld(t, "a=100", "b", 1)
-	w.Settings.Ratio = 0
-	_, err := rollout.Plan(w.Input)
-	assert.ErrorIs(t, err, rollout.ErrInvalidConfig)
+	for _, w.Settings = range []rollout.Settings{{Ratio: 101}, {Strategy: "fast"}, {StageTimeout: rollout.DefaultStageRolloutTimeout}} {
+		_, err := rollout.Plan(w.Input)
+		assert.ErrorIs(t, err, rollout.ErrInvalidConfig)
+	}
+	for _, in := range []rollout.Input{{Now: w.Now}, {Orchestrator: w.Orchestrator}} {
+		_, err := rollout.Plan(in)
+		assert.ErrorContains(t, err, "needs an Orchestrator and Now")
+	}
+}
+
+func TestZeroSettingsAreTheDefaults(t *testing.T) {
+	w := newWorld(t, "a=100", "b=100", 20)
+	for !w.status().Finished {
+		in := w.Input
+		in.Settings = rollout.Settings{}
+		got, err := rollout.Plan(in)
+		require.NoError(t, err)
+		require.Equal(t, w.plan(), got)
+		w.tick()
+	}
+	assert.EqualValues(t, 10, w.status().FinishedStages)
 }
 
 func TestAStoredOrchestratorResumesItsStage(t *testing.T) {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,7 +23,8 @@ const (
 )
 
 // The annotations that hold settings. The ConfigMap has the same keys without
-// GroupName and the slash.
+// GroupName and the slash. GroupName is only their prefix: the API group is in
+// [GroupVersion].
 const (
 	GroupName = "rollout.knative.dev"
 
@@ -56,18 +58,29 @@ const (
 	StrategyResourceUtil Strategy = "resourceUtil"
 )
 
-// Settings shape a rollout. [ReadSettings] fills in the defaults.
+// Settings shape a rollout. A field that is zero has its default.
 type Settings struct {
+	// Strategy is [StrategyAvailability] by default.
 	Strategy Strategy
 	// Ratio is the most pods that a stage adds, as a percent of the full size.
+	// The default is 10.
 	Ratio int
-	// Progressive is false to reach the target in one stage, without a budget.
-	Progressive bool
-	// StageTimeout is how long a stage may take before the status says so.
+	// AllAtOnce reaches the target in one stage, without a budget.
+	AllAtOnce bool
+	// StageTimeout is how long a stage may take before the status says so. The
+	// default is 2 minutes.
 	StageTimeout time.Duration
 	// Drain is how long pods outlive the router's confirmation that their
-	// traffic has moved.
+	// traffic has moved. The default is 10 seconds, and a negative one is none.
 	Drain time.Duration
+}
+
+func (s Settings) withDefaults() Settings {
+	s.Strategy = cmp.Or(s.Strategy, StrategyAvailability)
+	s.Ratio = cmp.Or(s.Ratio, OverSubRatio)
+	s.StageTimeout = cmp.Or(s.StageTimeout, DefaultStageRolloutTimeout*time.Minute)
+	s.Drain = cmp.Or(s.Drain, defaultDrain)
+	return s
 }
 
 func (s Settings) validate() error {
@@ -77,10 +90,8 @@ func (s Settings) validate() error {
 		fault = fmt.Sprintf("Strategy is %q, and must be %s or %s", s.Strategy, StrategyAvailability, StrategyResourceUtil)
 	case s.Ratio < 1 || s.Ratio > 100:
 		fault = fmt.Sprintf("Ratio is %d, and must be from 1 to 100", s.Ratio)
-	case s.StageTimeout <= 0:
-		fault = fmt.Sprintf("StageTimeout is %s, and must be positive", s.StageTimeout)
-	case s.Drain < 0:
-		fault = fmt.Sprintf("Drain is %s, and cannot be negative", s.Drain)
+	case s.StageTimeout < time.Millisecond: // less is a number that lacks its unit
+		fault = fmt.Sprintf("StageTimeout is %s, and must be at least 1ms", s.StageTimeout)
 	default:
 		return nil
 	}
@@ -103,12 +114,17 @@ var settings = map[string]setting{
 		s.StageTimeout, err = parseDuration(value, "m")
 		return err
 	}},
-	DrainSecondsKey: {"0 or more seconds, or a duration such as 1m", func(s *Settings, value string) (err error) {
-		s.Drain, err = parseDuration(value, "s")
+	DrainSecondsKey: {"0 or more seconds, or a duration such as 1m", func(s *Settings, value string) error {
+		drain, err := parseDuration(value, "s")
+		if drain < 0 {
+			return strconv.ErrRange
+		}
+		s.Drain = cmp.Or(drain, -1)
 		return err
 	}},
-	ProgressiveRolloutEnabled: {"true or false", func(s *Settings, value string) (err error) {
-		s.Progressive, err = strconv.ParseBool(value)
+	ProgressiveRolloutEnabled: {"true or false", func(s *Settings, value string) error {
+		enabled, err := strconv.ParseBool(value)
+		s.AllAtOnce = !enabled
 		return err
 	}},
 	ProgressiveRolloutStrategy: {"availability or resourceUtil", func(s *Settings, value string) error {
@@ -159,7 +175,7 @@ func ReadSettings(ro *RolloutOrchestrator, service *Service, configMap map[strin
 	}
 	sources = append(sources, source{name: "ConfigMap " + ConfigMapName, values: configMap, bare: true})
 
-	s := Settings{Strategy: StrategyAvailability, Ratio: OverSubRatio, Progressive: true, StageTimeout: DefaultStageRolloutTimeout * time.Minute, Drain: defaultDrain}
+	s := Settings{}.withDefaults()
 	decided := map[string]bool{}
 	for _, src := range sources {
 		if err := src.read(&s, decided); err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/settle/settle/rollout"
 )
 
-var defaults = rollout.Settings{Strategy: rollout.StrategyAvailability, Ratio: 10, Progressive: true, StageTimeout: 2 * time.Minute, Drain: 10 * time.Second}
+var defaults = rollout.Settings{Strategy: rollout.StrategyAvailability, Ratio: 10, StageTimeout: 2 * time.Minute, Drain: 10 * time.Second}
 
 func annotated(key, value string) *rollout.RolloutOrchestrator {
 	ro := &rollout.RolloutOrchestrator{}
@@ -30,9 +30,9 @@ func TestASettingIsReadAsItsWriterMeant(t *testing.T) {
 		{"stage-rollout-timeout", "5", func(s *rollout.Settings) { s.StageTimeout = 5 * time.Minute }},
 		{"stage-rollout-timeout", "90S", func(s *rollout.Settings) { s.StageTimeout = 90 * time.Second }},
 		{"stage-rollout-timeout-minutes", "0.5", func(s *rollout.Settings) { s.StageTimeout = 30 * time.Second }},
-		{"progressive-rollout-enabled", "FALSE", func(s *rollout.Settings) { s.Progressive = false }},
+		{"progressive-rollout-enabled", "FALSE", func(s *rollout.Settings) { s.AllAtOnce = true }},
 		{"progressive-rollout-strategy", "ResourceUtil ", func(s *rollout.Settings) { s.Strategy = rollout.StrategyResourceUtil }},
-		{"drain-seconds", "0", func(s *rollout.Settings) { s.Drain = 0 }},
+		{"drain-seconds", "0", func(s *rollout.Settings) { s.Drain = -1 }},
 		{"drain-seconds", "1m", func(s *rollout.Settings) { s.Drain = time.Minute }},
 	} {
 		want := defaults

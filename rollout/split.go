@@ -41,6 +41,16 @@ func (s Split) String() string {
 	return strings.Join(parts, ",")
 }
 
+// TargetRevisions returns an entry for each revision, sorted by name. It is the
+// inverse of [SplitOf].
+func (s Split) TargetRevisions() []TargetRevision {
+	var entries []TargetRevision
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		entries = append(entries, TargetRevision{RevisionName: name, Percent: new(s[name])})
+	}
+	return entries
+}
+
 func percentOf(entries []TargetRevision, i int) int64 {
 	if entries[i].Percent == nil && len(entries) == 1 {
 		return 100

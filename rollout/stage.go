@@ -49,7 +49,7 @@ func shifted(s Split, donor, receiver string, points int64) Split {
 
 // atOnce reports whether the rollout is one stage without a budget.
 func (p *planner) atOnce() bool {
-	return !p.Settings.Progressive || len(p.current) == 0
+	return p.Settings.AllAtOnce || len(p.current) == 0
 }
 
 // surge returns the most pods that one stage adds to its receiver.

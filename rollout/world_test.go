@@ -117,7 +117,7 @@ func (w *world) tick(broken ...string) rollout.Step {
 		}
 	}
 	w.Observed.Confirmed = len(w.Observed.Traffic) > 0
-	w.Now = w.Now.Add(w.Settings.Drain)
+	w.Now = w.Now.Add(max(0, w.Settings.Drain))
 	return step
 }
 

@@ -17,4 +17,14 @@
 //     [Pacer] holds back.
 //   - [Render] turns a set and its [TierTemplate] objects into a [Rendering]:
 //     what to apply, in order, and what to prune.
+//
+// A broken chain of parents comes with grants that are still to be applied, or
+// nobody could be revoked until it was mended:
+//
+//	grants, err := space.Resolve(tree, s)
+//	if broken, ok := errors.AsType[*space.ChainError](err); ok {
+//		report(broken) // and go on
+//	} else if err != nil {
+//		return err
+//	}
 package space

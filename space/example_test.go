@@ -59,10 +59,14 @@ func ExampleRender() {
 		},
 	}
 
-	plan, err := space.Render(set, map[string]*space.TierTemplate{"dev": dev})
+	rendered, err := space.Render(set, map[string]*space.TierTemplate{"dev": dev})
 	if err != nil {
 		panic(err)
 	}
-	fmt.Println(plan.Contents[0].ID(), plan.Contents[0].Object["data"])
-	// Output: ConfigMap "team-dev/about" map[note:a", "b": "${SPACE_NAME}]
+	for _, obj := range rendered.Objects() {
+		fmt.Println(obj.ID(), obj.Object["data"])
+	}
+	// Output:
+	// Namespace "team-dev" <nil>
+	// ConfigMap "team-dev/about" map[note:a", "b": "${SPACE_NAME}]
 }

@@ -27,8 +27,11 @@ type Explanation struct {
 }
 
 // Explain answers "why does this user have this role here?", given the tier of
-// s. It fails only if a lookup does.
+// s. A broken chain is part of the answer, and no error.
 func Explain(dir Directory, s *Space, tier *NSTemplateTier, username string) (Explanation, error) {
+	if s == nil || tier == nil {
+		return Explanation{}, errors.New("explain a role: the Space or its tier is nil")
+	}
 	e := Explanation{Username: username, Space: s.Name}
 	grants, err := Resolve(dir, s)
 	if err != nil && !errors.As(err, &e.Broken) {

@@ -42,7 +42,7 @@ func Revoked(set *NSTemplateSet) []InventoryEntry {
 // sorted. Store it before applying them, so that a crash leaks none.
 func (r *Rendering) Inventory(inventory []InventoryEntry) []InventoryEntry {
 	entries := slices.Clone(inventory)
-	for _, obj := range r.objects() {
+	for _, obj := range r.Objects() {
 		entries = append(entries, InventoryEntry{ObjectID: obj.ID(), Holders: obj.Holders})
 	}
 	// An entry describes the object that exists, so the older of two stays.
@@ -55,7 +55,7 @@ func (r *Rendering) Inventory(inventory []InventoryEntry) []InventoryEntry {
 // hold besides role objects.
 func (r *Rendering) Prunable(inventory []InventoryEntry) []InventoryEntry {
 	rendered := map[ObjectID]bool{}
-	for _, obj := range r.objects() {
+	for _, obj := range r.Objects() {
 		rendered[obj.ID()] = true
 	}
 	return slices.DeleteFunc(slices.Clone(inventory), func(entry InventoryEntry) bool {
@@ -71,8 +71,4 @@ func (e InventoryEntry) PartOf(namespace string) bool {
 		return e.Name == namespace
 	}
 	return e.Namespace == namespace && len(e.Holders) == 0
-}
-
-func (r *Rendering) objects() []Object {
-	return slices.Concat(r.ClusterResources, r.Namespaces, r.Contents, r.RoleObjects)
 }

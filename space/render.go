@@ -14,6 +14,10 @@ import (
 // objects once for each user. Their inventory has to fit in the set's status.
 const maxObjects = 2500
 
+// ErrInvalidTemplate means that a TierTemplate does not render for a set. A retry
+// cannot help until the tier or the set is changed.
+var ErrInvalidTemplate = errors.New("invalid TierTemplate")
+
 // A Rendering is what should exist for a set. Apply its four lists of objects
 // in the order of the fields.
 type Rendering struct {
@@ -27,6 +31,11 @@ type Rendering struct {
 	Retained []string
 	// Skipped are the users for whom a role renders no valid objects.
 	Skipped []SkippedUser
+}
+
+// Objects returns the four lists as one, in the order in which to apply them.
+func (r *Rendering) Objects() []Object {
+	return slices.Concat(r.ClusterResources, r.Namespaces, r.Contents, r.RoleObjects)
 }
 
 // Object is a rendered object.
@@ -49,7 +58,8 @@ type SkippedUser struct {
 }
 
 // Render returns the objects of a set, given by name the templates that
-// [NSTemplateSetSpec.TemplateRefs] lists. It does not modify its arguments.
+// [NSTemplateSetSpec.TemplateRefs] lists. It does not modify its arguments. A
+// template that is there and does not render gives [ErrInvalidTemplate].
 //
 // ${NAME} is replaced inside strings and keys, and a whole string ${{NAME}}
 // becomes an integer or a boolean. A value stays text, whatever it holds. A
@@ -59,6 +69,9 @@ type SkippedUser struct {
 // are SPACE_NAME and MEMBER_OPERATOR_NAMESPACE, and in a role's template
 // NAMESPACE, USERNAME and USERNAME_HASH, which is fit for any name or label.
 func Render(set *NSTemplateSet, templates map[string]*TierTemplate) (*Rendering, error) {
+	if set == nil {
+		return nil, errors.New("there is no NSTemplateSet to render")
+	}
 	r := renderer{set: set, templates: templates, seen: map[ObjectID]*Object{}}
 	if ref := set.Spec.ClusterResources; ref != nil {
 		if err := r.use(ref.TemplateRef, r.clusterResources); err != nil {
@@ -108,7 +121,7 @@ func (r *renderer) use(ref string, render func(*template) error) error {
 		err = render(t)
 	}
 	if err != nil {
-		return fmt.Errorf("TierTemplate %s: %w", ref, err)
+		return fmt.Errorf("%w %s: %w", ErrInvalidTemplate, ref, err)
 	}
 	return nil
 }

@@ -76,10 +76,10 @@ func TestAnyValueChangesOnlyTheStringsThatMentionIt(t *testing.T) {
 		set.Name, set.Spec.Parameters = values[1], []space.Parameter{{Name: "NOTE", Value: values[0]}}
 		before := set.DeepCopy()
 
-		plan, err := space.Render(set, all)
+		out, err := space.Render(set, all)
 
 		require.NoError(t, err)
-		objects := slices.Concat(plan.Contents, plan.RoleObjects)
+		objects := slices.Concat(out.Contents, out.RoleObjects)
 		require.Len(t, objects, 3)
 		for i, obj := range objects {
 			v := values[i]
@@ -103,13 +103,13 @@ func TestBuiltInsBeatTheTierWhichBeatsDefaults(t *testing.T) {
 	set := newSet()
 	set.Spec.Parameters = []space.Parameter{{Name: "B", Value: "-2"}, {Name: "C", Value: "true"}, {Name: "SPACE_NAME", Value: "other"}}
 
-	plan, err := space.Render(set, templates{"dev": dev})
+	out, err := space.Render(set, templates{"dev": dev})
 	require.NoError(t, err)
 	assert.Equal(t, map[string]any{
 		"a": "default", "b": int64(-2), "c": true, "d": "${{UNDECLARED}}",
 		"space": "team", "operator": "member", "user": "${USERNAME}", "big": int64(9007199254740993),
-	}, plan.Contents[0].Object["data"])
-	assert.Equal(t, map[string]string{space.LabelType: "dev"}, plan.Namespaces[0].GetLabels())
+	}, out.Contents[0].Object["data"])
+	assert.Equal(t, map[string]string{space.LabelType: "dev"}, out.Namespaces[0].GetLabels())
 }
 
 func TestABadTemplateIsRefusedByName(t *testing.T) {
@@ -144,6 +144,33 @@ func TestABadTemplateIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestASlipIsNamedAndOnlyATemplatesFaultIsErrInvalidTemplate(t *testing.T) {
+	inYAML := template(devNamespace)
+	inYAML.Spec.Template.Objects[0].Raw = []byte("kind: Namespace")
+	for want, dev := range map[string]*space.TierTemplate{
+		"object 1 is not a JSON object":                                            inYAML,
+		"object 1: its name mentions ${SPACENAME}, and there is no such parameter": template(strings.Replace(devNamespace, "SPACE_NAME", "SPACENAME", 1)),
+	} {
+		_, err := space.Render(newSet(), map[string]*space.TierTemplate{"dev": dev})
+		require.ErrorIs(t, err, space.ErrInvalidTemplate)
+		assert.EqualError(t, err, "invalid TierTemplate dev: "+want)
+	}
+	_, err := space.Render(newSet(), nil)
+	assert.EqualError(t, err, "TierTemplate dev does not exist")
+}
+
+func TestANilArgumentIsAnError(t *testing.T) {
+	tree := space.NewTree(nil, nil)
+	_, err := space.Render(nil, nil)
+	assert.ErrorContains(t, err, "no NSTemplateSet")
+	_, err = space.Resolve(tree, nil)
+	assert.ErrorContains(t, err, "is nil")
+	_, err = space.Resolve(nil, &space.Space{})
+	assert.ErrorContains(t, err, "is nil")
+	_, err = space.Explain(tree, &space.Space{}, nil, "ada")
+	assert.ErrorContains(t, err, "is nil")
+}
+
 func TestASetPastTheLimitIsRefused(t *testing.T) {
 	var admins []string
 	for i := range 2500 {
@@ -157,14 +184,14 @@ func TestASetPastTheLimitIsRefused(t *testing.T) {
 }
 
 func TestAUserWithAnUnusableNameIsSkippedAlone(t *testing.T) {
-	plan, err := space.Render(newSet("ada@example.com", "https://issuer#7", "kim"),
+	out, err := space.Render(newSet("ada@example.com", "https://issuer#7", "kim"),
 		templates{"dev": template(devNamespace), "admin": template(sharedRole, userBinding)})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"team-dev/shared", "team-dev/admin-ada@example.com", "team-dev/admin-kim"}, names(plan.RoleObjects))
-	assert.Equal(t, []space.Holder{{Role: "admin", Username: "ada@example.com"}, {Role: "admin", Username: "kim"}}, plan.RoleObjects[0].Holders)
-	require.Len(t, plan.Skipped, 1)
-	assert.Equal(t, "https://issuer#7", plan.Skipped[0].Username)
-	assert.ErrorContains(t, plan.Skipped[0].Err, "cannot name a RoleBinding")
+	assert.Equal(t, []string{"team-dev/shared", "team-dev/admin-ada@example.com", "team-dev/admin-kim"}, names(out.RoleObjects))
+	assert.Equal(t, []space.Holder{{Role: "admin", Username: "ada@example.com"}, {Role: "admin", Username: "kim"}}, out.RoleObjects[0].Holders)
+	require.Len(t, out.Skipped, 1)
+	assert.Equal(t, "https://issuer#7", out.Skipped[0].Username)
+	assert.ErrorContains(t, out.Skipped[0].Err, "cannot name a RoleBinding")
 }
 
 func TestAFeatureSelectsObjectsAndNamespaces(t *testing.T) {
@@ -183,9 +210,9 @@ func TestAFeatureSelectsObjectsAndNamespaces(t *testing.T) {
 		set := newSet()
 		set.Spec.Namespaces = append(set.Spec.Namespaces, space.TemplateRef{TemplateRef: "lab"})
 		set.Annotations[space.AnnotationFeature] = features
-		plan, err := space.Render(set, all)
+		out, err := space.Render(set, all)
 		require.NoError(t, err)
-		assert.Equal(t, want, names(plan.Contents), features)
+		assert.Equal(t, want, names(out.Contents), features)
 	}
 }
 
@@ -209,10 +236,10 @@ func TestOnlyWhatLeftTheSetIsRevokedOrPruned(t *testing.T) {
 			return set, admins, revisions
 		}
 		old, oldAdmins, oldRevisions := random()
-		plan, err := space.Render(old, all)
+		out, err := space.Render(old, all)
 		require.NoError(t, err)
 		set, admins, revisions := random()
-		set.Status.Inventory = plan.Inventory(nil)
+		set.Status.Inventory = out.Inventory(nil)
 		set.Annotations[space.AnnotationPruneNamespaces] = pick(r, "true", "false", "yes")
 		prune := set.Annotations[space.AnnotationPruneNamespaces] == "true"
 
@@ -253,13 +280,13 @@ func TestOnlyWhatLeftTheSetIsRevokedOrPruned(t *testing.T) {
 			return ids
 		}
 		require.Equal(t, revoked, ids(space.Revoked(set)))
-		plan, err = space.Render(set, all)
+		out, err = space.Render(set, all)
 		require.NoError(t, err)
-		require.Equal(t, retained, plan.Retained)
-		require.Equal(t, pruned, ids(plan.Prunable(plan.Inventory(set.Status.Inventory))))
+		require.Equal(t, retained, out.Retained)
+		require.Equal(t, pruned, ids(out.Prunable(out.Inventory(set.Status.Inventory))))
 		for _, namespace := range retained {
 			for _, user := range admins {
-				require.Contains(t, names(plan.RoleObjects), namespace+"/admin-"+user)
+				require.Contains(t, names(out.RoleObjects), namespace+"/admin-"+user)
 			}
 		}
 	})

@@ -20,6 +20,9 @@ import (
 // lets nobody in and locks nobody out, and revoking still works. After any other
 // error nothing is known, and nobody's access should change.
 func Resolve(dir Directory, s *Space) ([]Grant, error) {
+	if dir == nil || s == nil {
+		return nil, errors.New("resolve grants: the Directory or the Space is nil")
+	}
 	names, _, err := chain(dir, s)
 	broken, isBroken := errors.AsType[*ChainError](err)
 	if err != nil && !isBroken {

@@ -7,9 +7,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// NewNSTemplateSet returns the set for s in a member's namespace, given the
-// grants from [Resolve]. It has the Space's name, its UID as the owner, and its
-// feature and prune-namespaces annotations.
+// NewNSTemplateSet returns the set for s, given the grants from [Resolve]. It has
+// the Space's name, its UID as the owner, and its feature and prune-namespaces
+// annotations. Namespace is where the member keeps its sets, which on a single
+// cluster may be the Space's own.
+//
+// Tier must not be nil: a set without templates would have all its objects
+// pruned. While the tier is missing, call only [UpdateAccess].
 func NewNSTemplateSet(namespace string, s *Space, grants []Grant, tier *NSTemplateTier) *NSTemplateSet {
 	set := &NSTemplateSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.Name},

@@ -82,3 +82,14 @@ func (p parameters) text(text string) string {
 		return mention
 	})
 }
+
+// undeclared returns the first name that text mentions and p lacks, or "".
+func (p parameters) undeclared(text string) string {
+	for _, mention := range textMention.FindAllString(text, -1) {
+		name := mention[2 : len(mention)-1]
+		if _, declared := p[name]; !declared {
+			return name
+		}
+	}
+	return ""
+}

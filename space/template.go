@@ -33,14 +33,10 @@ func decodeTemplate(source *TierTemplate, set *NSTemplateSet) (*template, error)
 	offered := features(set)
 	for i, raw := range source.Spec.Template.Objects {
 		var obj unstructured.Unstructured
-		text, err := raw.MarshalJSON()
-		if err == nil {
-			err = json.Unmarshal(text, &obj.Object)
+		if text, err := raw.MarshalJSON(); err != nil || json.Unmarshal(text, &obj.Object) != nil {
+			return nil, fmt.Errorf("object %d is not a JSON object", i+1)
 		}
-		if err == nil {
-			err = checkShape(&obj)
-		}
-		if err != nil {
+		if err := checkShape(&obj); err != nil {
 			return nil, fmt.Errorf("object %d: %w", i+1, err)
 		}
 		// An object pasted from a cluster carries fields that only the server sets.
@@ -73,6 +69,9 @@ func (t *template) render(builtins parameters) ([]Object, error) {
 		obj := Object{Unstructured: &unstructured.Unstructured{Object: fields}}
 		if err == nil {
 			err = errors.Join(checkShape(obj.Unstructured), checkNames(obj))
+		}
+		if name := values.undeclared(source.GetName()); err != nil && name != "" {
+			err = fmt.Errorf("its name mentions ${%s}, and there is no such parameter", name)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("object %d: %w", i+1, err)

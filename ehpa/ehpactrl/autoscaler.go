@@ -1,6 +1,7 @@
 package ehpactrl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -92,9 +93,6 @@ func (c *EffectiveHPAController) Reconcile(ctx context.Context, req reconcile.Re
 		return reconcile.Result{}, err
 	}
 
-	wait := c.settings.Resync
-	if next := p.decision.Next; !next.IsZero() {
-		wait = min(wait, next.Sub(p.now))
-	}
-	return reconcile.Result{RequeueAfter: wait}, nil
+	resync := c.settings.Resync
+	return reconcile.Result{RequeueAfter: min(resync, cmp.Or(p.decision.RequeueAfter, resync))}, nil
 }

@@ -77,7 +77,7 @@ type bounds struct {
 func show(out io.Writer, e *ehpa.EffectiveHorizontalPodAutoscaler, from time.Time, span time.Duration, asJSON bool) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	var last bounds
-	for at := from; !at.IsZero() && at.Sub(from) <= span; {
+	for at := from; at.Sub(from) <= span; {
 		d, err := ehpa.Plan(e, ehpa.Observed{}, at)
 		if err := errors.Join(err, d.InvalidWindows); err != nil {
 			return err
@@ -106,7 +106,10 @@ func show(out io.Writer, e *ehpa.EffectiveHorizontalPodAutoscaler, from time.Tim
 			}
 			fmt.Fprintf(table, "%s\t%d\t%d\t%s\n", at.UTC().Format("Mon 2006-01-02 15:04 MST"), now.MinReplicas, now.MaxReplicas, now.Reason)
 		}
-		last, at = now, d.Next
+		if d.RequeueAfter == 0 {
+			break
+		}
+		last, at = now, at.Add(d.RequeueAfter)
 	}
 	return table.Flush()
 }
