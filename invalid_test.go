@@ -153,7 +153,7 @@ func TestAProviderThatCannotStartSaysWhy(t *testing.T) {
 	needsProc(t)
 	l := newLedger(t)
 	script := filepath.Join(t.TempDir(), "provider")
-	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\necho 'libfoo.so is missing' >&2\nexit 3\n"), 0o700))
+	require.NoError(t, testbed.WriteProgram(script, []byte("#!/bin/sh\necho 'libfoo.so is missing' >&2\nexit 3\n")))
 	broken := l.setup()
 	broken.Path = script
 	_, err := newStore(t, memory()).Reconcile(t.Context(), entry("a", nil), broken)

@@ -31,7 +31,7 @@ type Postgres struct {
 func StartPostgres(t testing.TB) *Postgres {
 	t.Helper()
 	initdb, server := Tool(t, "initdb"), Tool(t, "postgres")
-	pg := &Postgres{Port: FreePort(t), Password: "superuser-password"}
+	pg := &Postgres{Password: "superuser-password"}
 
 	// The parent of t.TempDir is closed to other users.
 	dir, err := os.MkdirTemp("", "settle-postgres")
@@ -47,6 +47,7 @@ func StartPostgres(t testing.TB) *Postgres {
 		"--pwfile", password, "--no-sync", "--no-locale", "-E", "UTF8").CombinedOutput()
 	require.NoError(t, err, "initdb: %s", out)
 
+	pg.Port = FreePort(t)
 	cmd := unprivileged(dir, server, "-D", data, "-p", strconv.Itoa(pg.Port),
 		"-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories=", "-c", "fsync=off")
 	require.NoError(t, proc.Start(cmd))

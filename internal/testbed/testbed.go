@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -53,6 +54,14 @@ func EachCLI(t *testing.T, test func(t *testing.T, cli string)) {
 	for _, name := range []string{"terraform", "tofu"} {
 		t.Run(name, func(t *testing.T) { test(t, Tool(t, name)) })
 	}
+}
+
+// WriteProgram writes a file that will be run. A child that is forked while the
+// file is open would hold it for a moment, and make it "busy" to run.
+func WriteProgram(path string, content []byte) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, content, 0o755)
 }
 
 // FreePort returns a loopback port that nothing listened on a moment ago.

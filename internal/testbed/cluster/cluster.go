@@ -286,7 +286,7 @@ func (c *Cluster) mortal(program string) (string, error) {
 	}
 	path := filepath.Join(c.dir, filepath.Base(program))
 	script := fmt.Sprintf("#!/bin/sh\nGOGC=300 exec setpriv --pdeathsig KILL '%s' \"$@\"\n", strings.ReplaceAll(program, "'", `'\''`))
-	return path, os.WriteFile(path, []byte(script), 0o700)
+	return path, testbed.WriteProgram(path, []byte(script))
 }
 
 // startComponent starts the scheduler or the controller manager, listening on
