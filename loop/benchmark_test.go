@@ -1,7 +1,6 @@
 package loop_test
 
 import (
-	"context"
 	"fmt"
 	"os/exec"
 	"testing"
@@ -35,8 +34,8 @@ func BenchmarkQuietPass(b *testing.B) {
 			benchmarkEachCLI(b, func(b *testing.B, s *site) {
 				c := module.write(s)
 				runner := s.runner(c)
-				s.expect(loop.Applied, runner.Reconcile)
-				s.expect(loop.Unchanged, runner.Reconcile)
+				s.expect(loop.OutcomeApplied, runner.Reconcile)
+				s.expect(loop.OutcomeUnchanged, runner.Reconcile)
 				env := proc.Environ(c.Env, map[string]string{"TF_CLI_CONFIG_FILE": testbed.CLIConfig(b), "CHECKPOINT_DISABLE": "1"})
 
 				var bare, pass time.Duration
@@ -48,7 +47,7 @@ func BenchmarkQuietPass(b *testing.B) {
 					bare += time.Since(start)
 
 					start = time.Now()
-					s.expect(loop.Unchanged, runner.Reconcile)
+					s.expect(loop.OutcomeUnchanged, runner.Reconcile)
 					pass += time.Since(start)
 				}
 				b.ReportMetric(0, "ns/op")
@@ -71,8 +70,7 @@ func BenchmarkFleet(b *testing.B) {
 		for i := range 199 {
 			fleet = append(fleet, loop.Configuration{Name: fmt.Sprint("app", i), Dir: s.path("src/app")})
 		}
-		l := s.start(loop.SourceFunc(func(context.Context) ([]loop.Configuration, error) { return fleet, nil }),
-			loop.WithListInterval(10*time.Second))
+		l := s.start(loop.Static(fleet...), loop.WithListInterval(10*time.Second))
 		l.patience = time.Hour
 		await := func(want loop.Outcome) {
 			for _, c := range fleet[1:] {
@@ -83,13 +81,13 @@ func BenchmarkFleet(b *testing.B) {
 			for _, c := range fleet[1:] {
 				require.NoError(b, l.Trigger(c.Name))
 			}
-			await(loop.Unchanged)
+			await(loop.OutcomeUnchanged)
 			for _, file := range s.files("state") {
 				bytes += file.size
 			}
 			return bytes
 		}
-		await(loop.Applied)
+		await(loop.OutcomeApplied)
 		s.await("stalled")
 		first, last := round(), int64(0)
 

@@ -7,16 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-version"
-	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/settle/settle/internal/cli"
 	"github.com/settle/settle/internal/proc"
-	"github.com/settle/settle/internal/redact"
 	"github.com/settle/settle/internal/snapshot"
 )
 
@@ -25,19 +21,9 @@ const (
 	minimumCLI = "1.0.0"
 	// lockTimeout rides out the locks that backends take for a moment.
 	lockTimeout = "-lock-timeout=2s"
-	// shortEnv is the length under which a variable of the environment is taken
-	// for a switch or a number, and not for a secret.
-	shortEnv = 8
 )
 
-var (
-	adviceToInit = regexp.MustCompile(`\b(terraform|tofu) init\b|Required plugins are not installed`)
-
-	steps = map[tfjson.LogMessageType]Step{
-		cli.EventApplyStart: ResourceStarted, cli.EventApplyProgress: ResourceRunning,
-		cli.EventApplyComplete: ResourceDone, cli.EventApplyErrored: ResourceFailed,
-	}
-)
+var adviceToInit = regexp.MustCompile(`\b(terraform|tofu) init\b|Required plugins are not installed`)
 
 // findCLI sets p.cli. It runs the program only if that has changed.
 func (p *pass) findCLI(ctx context.Context) error {
@@ -70,13 +56,16 @@ func (p *pass) findCLI(ctx context.Context) error {
 // requirements identifies all that init depends on.
 func (p *pass) requirements() string {
 	env := p.cli.Env
-	return snapshot.Hash(p.snapshot.Requirements, p.cli.Binary.String(),
+	return snapshot.Hash(p.snapshot.Requirements, p.cli.Binary.String(), snapshot.Hash(p.settings.mirrors...),
 		env["TF_CLI_ARGS_init"], env["TF_CLI_CONFIG_FILE"], env["TF_DATA_DIR"], env["TF_PLUGIN_CACHE_DIR"], env["TF_WORKSPACE"])
 }
 
 func (p *pass) init(ctx context.Context) error {
-	p.progress(Progress{Step: Initializing})
+	p.progress(Progress{Step: StepInitializing})
 	var flags []string
+	for _, dir := range p.settings.mirrors {
+		flags = append(flags, "-plugin-dir="+dir)
+	}
 	if p.snapshot.HasLockFile() {
 		if err := p.snapshot.RestoreLockFile(p.path(workDir)); err != nil {
 			return err
@@ -122,7 +111,7 @@ func (p *pass) init(ctx context.Context) error {
 func (p *pass) plan(ctx context.Context, flags ...string) (changes bool, drift []cli.Event, err error) {
 	c := p.cli
 	c.OnEvent = func(e cli.Event) {
-		if e.Type == cli.EventDrift && e.Action != string(Move) {
+		if e.Type == cli.EventDrift && e.Action != string(ActionMove) {
 			drift = append(drift, e)
 		}
 		p.onEvent(e)
@@ -133,7 +122,7 @@ func (p *pass) plan(ctx context.Context, flags ...string) (changes bool, drift [
 				return false, nil, err
 			}
 		}
-		p.progress(Progress{Step: Planning})
+		p.progress(Progress{Step: StepPlanning})
 		changes, err = c.Plan(ctx, p.path(planFile), append(flags, lockTimeout)...)
 		// The CLI knows what no snapshot shows, such as a cache that was cleared.
 		if err == nil || needsInit || !adviceToInit.MatchString(err.Error()) {
@@ -155,7 +144,7 @@ func (p *pass) apply(ctx context.Context, proposal *proposal) error {
 		return err
 	}
 	p.approvals.keepOnly("")
-	p.progress(Progress{Step: Applying})
+	p.progress(Progress{Step: StepApplying})
 	p.log.Info("applying", "digest", p.result.Digest, "add", p.result.Add, "change", p.result.Change, "destroy", p.result.Destroy)
 
 	err := p.cli.Apply(ctx, lockTimeout, p.path(planFile))
@@ -171,58 +160,4 @@ func (p *pass) apply(ctx context.Context, proposal *proposal) error {
 		p.record.Apply = nil
 	}
 	return errors.Join(p.explain(err), p.keepGoodState(), p.save())
-}
-
-func (p *pass) onEvent(e cli.Event) {
-	if step, ok := steps[e.Type]; ok {
-		p.progress(Progress{Step: step, Address: e.Address, Action: Action(e.Action), Elapsed: e.Elapsed})
-	}
-	// The snapshot names every undeclared variable, where the CLI stops at two.
-	d := e.Diagnostic
-	if d != nil && d.Severity == tfjson.DiagnosticSeverityWarning && !strings.Contains(d.Summary, "for undeclared variable") {
-		p.warn(p.redact(cli.Describe(*d)))
-	}
-}
-
-func (p *pass) progress(event Progress) {
-	event.Name = p.name
-	p.log.V(1).Info("progress", "step", event.Step, "address", event.Address)
-	if p.settings.onProgress != nil {
-		p.settings.onProgress(event)
-	}
-}
-
-func (p *pass) warn(warning string) {
-	if !slices.Contains(p.result.Warnings, warning) {
-		p.result.Warnings = append(p.result.Warnings, warning)
-	}
-}
-
-// explain turns the CLI's error into one that a caller may see.
-func (p *pass) explain(err error) error {
-	failure, ok := errors.AsType[*cli.Error](err)
-	if !ok {
-		return err
-	}
-	if locked := lockedError(failure, p.snapshot.Backend); locked != nil {
-		return locked
-	}
-	return &redactedError{text: p.redact(failure.Error()), cause: failure.Cause}
-}
-
-// redact hides sensitive variables and the environment in what the CLI says.
-// Providers and provisioners quote them without knowing what they are.
-func (p *pass) redact(text string) string {
-	var secrets redact.Set
-	secrets.AddSecrets(p.snapshot.Secrets...)
-	for _, name := range p.snapshot.Sensitive {
-		secrets.AddSecrets(p.cli.Env["TF_VAR_"+name])
-	}
-	for name, value := range p.cli.Env {
-		// An error about a file is of no use without its name.
-		if len(value) >= shortEnv && !strings.HasSuffix(name, "_FILE") && !strings.HasSuffix(name, "_DIR") && name != "HOME" {
-			secrets.AddSettings(value)
-		}
-	}
-	return secrets.Redact(text)
 }

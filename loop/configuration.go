@@ -2,7 +2,6 @@ package loop
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -36,8 +35,8 @@ type Configuration struct {
 	// with the snapshot, so that a destroy has it too.
 	Env map[string]string
 
-	// Interval overrides [WithInterval] if it is positive.
-	Interval time.Duration
+	// Resync overrides [WithResync] if it is positive.
+	Resync time.Duration
 }
 
 // inputs is a Configuration that shares no memory with the caller.
@@ -46,19 +45,19 @@ type inputs struct {
 	include, varFiles []string
 	variables         map[string]json.RawMessage
 	env               map[string]string
-	interval          time.Duration
+	resync            time.Duration
 	invalid           error
 }
 
 func (c Configuration) inputs() inputs {
 	in := inputs{
 		dir: c.Dir, include: slices.Clone(c.Include), varFiles: slices.Clone(c.VarFiles),
-		variables: map[string]json.RawMessage{}, env: maps.Clone(c.Env), interval: c.Interval,
+		variables: map[string]json.RawMessage{}, env: maps.Clone(c.Env), resync: c.Resync,
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Variables)) {
 		value, err := json.Marshal(c.Variables[name])
 		if err != nil {
-			in.invalid = fmt.Errorf("variable %s: %w", name, err)
+			in.invalid = invalid("variable %s: %w", name, err)
 		}
 		in.variables[name] = value
 	}
@@ -68,7 +67,7 @@ func (c Configuration) inputs() inputs {
 func checkName(name string) error {
 	if !filepath.IsLocal(name) || strings.HasPrefix(name, ".") || strings.ContainsAny(name, "/\\\x00") ||
 		len(name) > maxNameBytes || !utf8.ValidString(name) {
-		return fmt.Errorf("%q cannot name a configuration: use a file name that does not start with a dot", name)
+		return invalid("the Name %q is not a file name, or starts with a dot", name)
 	}
 	return nil
 }

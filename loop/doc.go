@@ -16,12 +16,19 @@
 //	...
 //	err = l.Run(ctx)
 //
+// [Static] is the source for a fixed list.
+//
 // # Gates
 //
-// By default a plan that deletes or replaces anything is [Blocked]. Allow some
+// By default a plan that deletes or replaces anything is blocked. Allow some
 // deletions with [WithMaxDeletes], or pass the plan's digest to Approve.
 // [WithMode], [WithApprovalRequired] and [WithPolicy] hold back more. A module
 // that never stops changing is reported, and applied less and less often.
+//
+// # Providers and credentials
+//
+// The CLI downloads providers, unless there is a [WithMirror]. It inherits almost
+// none of this program's environment: pass credentials through [WithEnv].
 //
 // # The state directory
 //

@@ -21,8 +21,8 @@ func Example() {
 	defer stop()
 
 	l, err := loop.New(loop.Directory("infra"), "state",
-		loop.WithInterval(10*time.Minute),
-		loop.WithResults(func(r loop.Result) { log.Println(r.Name, r.Outcome, r.Err) }),
+		loop.WithResync(10*time.Minute),
+		loop.WithResults(func(r loop.Result) { log.Println(r) }),
 	)
 	if err == nil {
 		err = l.Run(ctx)
@@ -43,7 +43,7 @@ func ExampleRunner_Approve() {
 	}
 
 	result, err := runner.Reconcile(ctx)
-	if blocked, ok := errors.AsType[*loop.BlockedError](err); ok && blocked.Gate == loop.DeletionGate {
+	if blocked, ok := errors.AsType[*loop.BlockedError](err); ok && blocked.Gate == loop.GateDeletion {
 		fmt.Println(result.Changes, "Apply? (yes/no)")
 		var answer string
 		if _, _ = fmt.Scanln(&answer); answer == "yes" {
@@ -70,15 +70,11 @@ func ExampleWithPolicy() {
 }
 
 // One module, once for each tenant.
-func ExampleSourceFunc() {
-	source := loop.SourceFunc(func(context.Context) (all []loop.Configuration, err error) {
-		for _, tenant := range []string{"acme", "globex"} {
-			all = append(all, loop.Configuration{
-				Name: "tenant-" + tenant, Dir: "modules/tenant", Variables: map[string]any{"name": tenant},
-			})
-		}
-		return all, nil
-	})
+func ExampleStatic() {
+	tenant := func(name string) loop.Configuration {
+		return loop.Configuration{Name: "tenant-" + name, Dir: "modules/tenant", Variables: map[string]any{"name": name}}
+	}
+	source := loop.Static(tenant("acme"), tenant("globex"))
 
 	configurations, _ := source.List(context.Background())
 	for _, c := range configurations {
@@ -87,6 +83,18 @@ func ExampleSourceFunc() {
 	// Output:
 	// tenant-acme map[name:acme]
 	// tenant-globex map[name:globex]
+}
+
+// A status page needs only the state directory.
+func ExampleLastResults() {
+	results, err := loop.LastResults("testdata/v1")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, result := range results {
+		fmt.Println(result, result.Outputs)
+	}
+	// Output: app: applied (add 1, change 0, destroy 0) map[greeting:"hello"]
 }
 
 func ExampleOutput() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,23 +11,15 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
-const (
-	// unsettledAfter is how many applies in a row must leave an address with
-	// changes before it is reported.
-	unsettledAfter = 3
-	// maxHoldDoublings caps the hold at 16 intervals. A certificate that is
-	// always about to expire must still be renewed.
-	maxHoldDoublings = 4
-	// maxNamed is how many addresses an error lists.
-	maxNamed = 5
-)
+// maxNamed is how many addresses an error lists.
+const maxNamed = 5
 
 // admit puts a plan through the gates. It returns false and no error if the
-// mode is Observe.
+// mode is ModeObserve.
 func (p *pass) admit(ctx context.Context, proposal *proposal) (apply bool, err error) {
 	s := p.shared.settings.Load() // planning may have taken long
 	approved := p.approvals.keepOnly(p.result.Digest)
-	if s.mode == Observe {
+	if s.mode == ModeObserve {
 		return false, nil
 	}
 	if !approved {
@@ -42,11 +33,11 @@ func (p *pass) admit(ctx context.Context, proposal *proposal) (apply bool, err e
 	// The policy comes before approval, so that nobody approves in vain.
 	if s.policy != nil {
 		if err := s.policy(ctx, p.name, proposal.plan); err != nil {
-			return false, &BlockedError{PolicyGate, err}
+			return false, &BlockedError{GatePolicy, err}
 		}
 	}
 	if s.approvalRequired && !approved {
-		return false, &BlockedError{ApprovalGate, fmt.Errorf("plan %s is not approved", p.result.Digest)}
+		return false, &BlockedError{GateApproval, fmt.Errorf("plan %s is not approved", p.result.Digest)}
 	}
 	return !p.observing(), nil
 }
@@ -62,7 +53,7 @@ func (p *pass) guardDeletions(proposal *proposal, allowance int) error {
 		return nil
 	}
 	block := func(why string) error {
-		return &BlockedError{DeletionGate, fmt.Errorf("the plan deletes or replaces %s, and %s; to go ahead, approve %s",
+		return &BlockedError{GateDeletion, fmt.Errorf("the plan deletes or replaces %s, and %s; to go ahead, approve %s",
 			some(doomed), why, p.result.Digest)}
 	}
 	if len(doomed) > allowance {
@@ -96,35 +87,6 @@ func (p *pass) guardDeletions(proposal *proposal, allowance int) error {
 func (p *pass) halfCreated(rc *tfjson.ResourceChange) bool {
 	return rc.ActionReason == tfjson.ActionReasonReplaceBecauseTainted &&
 		p.record.Apply != nil && slices.Contains(p.record.Apply.Creates, rc.Address)
-}
-
-// holdUnsettled blocks a plan that would only repeat the last few applies.
-func (p *pass) holdUnsettled(proposal *proposal, now time.Time) error {
-	unsettled := p.record.unsettled()
-	fresh := func(c Change) bool { return p.record.Streaks[c.Address] < unsettledAfter }
-	if proposal.destroy || len(unsettled) == 0 || !now.Before(p.record.HoldUntil) ||
-		slices.ContainsFunc(p.result.Changes, fresh) || p.identity() != p.record.Retained {
-		return nil
-	}
-	return &BlockedError{ConvergenceGate, fmt.Errorf("every apply leaves %s with changes, so the next waits until %s",
-		some(unsettled), p.record.HoldUntil.Format(time.RFC3339))}
-}
-
-// noteLeftovers records the changes that a plan had straight after an apply.
-func (r *record) noteLeftovers(left []Change, interval time.Duration, now time.Time) {
-	streaks, longest := map[string]int{}, 0
-	for _, change := range left {
-		streaks[change.Address] = r.Streaks[change.Address] + 1
-		longest = max(longest, streaks[change.Address])
-	}
-	r.Streaks, r.HoldUntil = streaks, time.Time{}
-	if longest >= unsettledAfter {
-		r.HoldUntil = now.UTC().Add(interval << min(longest-unsettledAfter+1, maxHoldDoublings))
-	}
-}
-
-func (r *record) unsettled() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.Streaks)), func(a string) bool { return r.Streaks[a] < unsettledAfter })
 }
 
 // some lists the first few names.

@@ -15,17 +15,17 @@ import (
 func TestDeletionNeedsAnAllowanceOrApproval(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", two+`resource "terraform_data" "c" {}`)
-		s.expect(loop.Applied, s.app().Reconcile)
+		s.expect(loop.OutcomeApplied, s.app().Reconcile)
 
 		s.write("src/app/main.tf", one+`resource "terraform_data" "b" { triggers_replace = 1 }`)
-		blocked := s.expectBlocked(loop.DeletionGate, s.app().Reconcile)
+		blocked := s.expectBlocked(loop.GateDeletion, s.app().Reconcile)
 		assert.Equal(t, []loop.Change{
-			{Address: "terraform_data.b", Action: loop.Replace}, {Address: "terraform_data.c", Action: loop.Delete},
+			{Address: "terraform_data.b", Action: loop.ActionReplace}, {Address: "terraform_data.c", Action: loop.ActionDelete},
 		}, blocked.Changes)
 		assert.ErrorContains(t, blocked.Err, "approve "+blocked.Digest)
-		s.expectBlocked(loop.DeletionGate, s.app(loop.WithMaxDeletes(1)).Reconcile)
+		s.expectBlocked(loop.GateDeletion, s.app(loop.WithMaxDeletes(1)).Reconcile)
 
-		applied := s.expect(loop.Applied, s.app(loop.WithMaxDeletes(2)).Reconcile)
+		applied := s.expect(loop.OutcomeApplied, s.app(loop.WithMaxDeletes(2)).Reconcile)
 		assert.Equal(t, blocked.Digest, applied.Digest)
 		assert.Equal(t, [2]int{1, 2}, [2]int{applied.Add, applied.Destroy})
 	})
@@ -44,7 +44,7 @@ func TestEmptiedOrHalfSavedModuleDeletesNothing(t *testing.T) {
 			}
 		}
 		restore()
-		s.expect(loop.Applied, s.app().Reconcile)
+		s.expect(loop.OutcomeApplied, s.app().Reconcile)
 		state, generous := s.read("state/app/terraform.tfstate"), s.app(loop.WithMaxDeletes(100))
 
 		for _, c := range []struct {
@@ -53,18 +53,18 @@ func TestEmptiedOrHalfSavedModuleDeletesNothing(t *testing.T) {
 			outcome loop.Outcome
 			cause   string
 		}{
-			{func() { s.write("src/app/main.tf", one) }, s.app(), loop.Blocked, "the allowance is 0"},
-			{func() { s.write("src/app/main.tf", two[:len(two)-2]) }, generous, loop.Failed, "main.tf:2"},
-			{func() { s.write("src/app/main.tf", "") }, generous, loop.Blocked, "main.tf became empty"},
-			{func() { s.write("src/app/terraform.tfvars", "\n") }, generous, loop.Blocked, "terraform.tfvars became empty"},
-			{func() { s.write("src/app/main.tf", "\x00\x00\x00") }, generous, loop.Failed, "main.tf is not UTF-8"},
-			{func() { s.write("src/app/main.tf", "# soon"); s.write("src/app/more.tf", "") }, generous, loop.Failed, "is empty"},
-			{func() { s.remove("src/app/main.tf"); s.write("src/app/more.tf", `variable "n" {}`) }, generous, loop.Blocked, "no resources left"},
-			{func() { s.remove("src/app/main.tf"); s.remove("src/app/more.tf") }, generous, loop.Failed, "has no .tf"},
+			{func() { s.write("src/app/main.tf", one) }, s.app(), loop.OutcomeBlocked, "the allowance is 0"},
+			{func() { s.write("src/app/main.tf", two[:len(two)-2]) }, generous, loop.OutcomeFailed, "main.tf:2"},
+			{func() { s.write("src/app/main.tf", "") }, generous, loop.OutcomeBlocked, "main.tf became empty"},
+			{func() { s.write("src/app/terraform.tfvars", "\n") }, generous, loop.OutcomeBlocked, "terraform.tfvars became empty"},
+			{func() { s.write("src/app/main.tf", "\x00\x00\x00") }, generous, loop.OutcomeFailed, "main.tf is not UTF-8"},
+			{func() { s.write("src/app/main.tf", "# soon"); s.write("src/app/more.tf", "") }, generous, loop.OutcomeFailed, "is empty"},
+			{func() { s.remove("src/app/main.tf"); s.write("src/app/more.tf", `variable "n" {}`) }, generous, loop.OutcomeBlocked, "no resources left"},
+			{func() { s.remove("src/app/main.tf"); s.remove("src/app/more.tf") }, generous, loop.OutcomeFailed, "has no .tf"},
 			{
 				func() { s.write("src/app/main.tf", one) },
 				s.app(loop.WithMaxDeletes(100), loop.WithProgress(func(loop.Progress) { restore() })),
-				loop.Failed, "the module changed while",
+				loop.OutcomeFailed, "the module changed while",
 			},
 		} {
 			c.damage()
@@ -75,8 +75,8 @@ func TestEmptiedOrHalfSavedModuleDeletesNothing(t *testing.T) {
 
 		// What was blocked is not what a destroy works from.
 		s.write("src/app/main.tf", one+`resource "absent_thing" "x" {}`)
-		s.expect(loop.Failed, generous.Reconcile)
-		assert.Equal(t, 3, s.expect(loop.Destroyed, generous.Destroy).Destroy)
+		s.expect(loop.OutcomeFailed, generous.Reconcile)
+		assert.Equal(t, 3, s.expect(loop.OutcomeDestroyed, generous.Destroy).Destroy)
 	})
 }
 
@@ -92,18 +92,18 @@ resource "terraform_data" "c" { input = file(var.world) }`
 		s.write("src/app/main.tf", module("-x"))
 		s.write("world", "as reviewed")
 		runner := s.runner(loop.Configuration{Variables: map[string]any{"world": s.path("world")}}, loop.WithApprovalRequired(true))
-		reviewed := s.expectBlocked(loop.ApprovalGate, runner.Reconcile).Digest
+		reviewed := s.expectBlocked(loop.GateApproval, runner.Reconcile).Digest
 
 		runner.Approve(reviewed)
 		s.write("src/app/main.tf", module("-y"))
-		assert.NotEqual(t, reviewed, s.expectBlocked(loop.ApprovalGate, runner.Reconcile).Digest)
+		assert.NotEqual(t, reviewed, s.expectBlocked(loop.GateApproval, runner.Reconcile).Digest)
 		s.write("src/app/main.tf", module("-x"))
 
 		runner.Approve(reviewed)
 		s.write("world", "moved on")
-		assert.NotEqual(t, reviewed, s.expectBlocked(loop.ApprovalGate, runner.Reconcile).Digest)
+		assert.NotEqual(t, reviewed, s.expectBlocked(loop.GateApproval, runner.Reconcile).Digest)
 		s.write("world", "as reviewed")
-		assert.Equal(t, reviewed, s.expectBlocked(loop.ApprovalGate, runner.Reconcile).Digest, "a void approval stays void")
+		assert.Equal(t, reviewed, s.expectBlocked(loop.GateApproval, runner.Reconcile).Digest, "a void approval stays void")
 
 		// What moves after the gates is too late: the saved plan is applied.
 		runner = s.runner(loop.Configuration{Variables: map[string]any{"world": s.path("world")}}, loop.WithApprovalRequired(true),
@@ -112,7 +112,7 @@ resource "terraform_data" "c" { input = file(var.world) }`
 				return nil
 			}))
 		runner.Approve(reviewed)
-		s.expect(loop.Applied, runner.Reconcile)
+		s.expect(loop.OutcomeApplied, runner.Reconcile)
 		assert.Contains(t, s.read("state/app/terraform.tfstate"), `-x"`)
 		assert.NotContains(t, s.read("state/app/terraform.tfstate"), `-z"`)
 	})
@@ -125,8 +125,8 @@ func TestApprovalDoesNotCarryOverToAnotherEnvironment(t *testing.T) {
 			return s.runner(loop.Configuration{Env: map[string]string{"ACCOUNT": account}}, loop.WithApprovalRequired(true))
 		}
 		production := in("production")
-		production.Approve(s.expectBlocked(loop.ApprovalGate, in("staging").Reconcile).Digest)
-		s.expectBlocked(loop.ApprovalGate, production.Reconcile)
+		production.Approve(s.expectBlocked(loop.GateApproval, in("staging").Reconcile).Digest)
+		s.expectBlocked(loop.GateApproval, production.Reconcile)
 	})
 }
 
@@ -138,18 +138,18 @@ func TestPolicyAndModeHoldBackEvenWhatIsApprovedOrWithdrawn(t *testing.T) {
 			assert.Equal(t, "app terraform_data.a", name+" "+plan.ResourceChanges[0].Address)
 			return errFrozen
 		}))
-		observer := s.app(loop.WithMode(loop.Observe))
+		observer := s.app(loop.WithMode(loop.ModeObserve))
 
-		planned := s.expect(loop.Planned, observer.Reconcile)
+		planned := s.expect(loop.OutcomePlanned, observer.Reconcile)
 		assert.Equal(t, 1, planned.Add)
 		strict.Approve(planned.Digest)
-		assert.ErrorIs(t, s.expectBlocked(loop.PolicyGate, strict.Reconcile).Err, errFrozen)
+		assert.ErrorIs(t, s.expectBlocked(loop.GatePolicy, strict.Reconcile).Err, errFrozen)
 		assert.NoFileExists(t, s.path("state/app/terraform.tfstate"))
 
-		s.expect(loop.Applied, s.app().Reconcile)
-		assert.Equal(t, 1, s.expect(loop.Planned, observer.Destroy).Destroy)
-		s.expectBlocked(loop.PolicyGate, strict.Destroy)
-		s.expect(loop.Unchanged, observer.Reconcile)
+		s.expect(loop.OutcomeApplied, s.app().Reconcile)
+		assert.Equal(t, 1, s.expect(loop.OutcomePlanned, observer.Destroy).Destroy)
+		s.expectBlocked(loop.GatePolicy, strict.Destroy)
+		s.expect(loop.OutcomeUnchanged, observer.Reconcile)
 	})
 }
 
@@ -158,18 +158,18 @@ func TestModuleThatNeverSettlesIsReportedAndHeldBack(t *testing.T) {
 		const restless = `resource "terraform_data" "now" { input = timestamp() }` + "\n"
 		s.write("src/app/main.tf", one+restless)
 		for range 2 {
-			assert.Empty(t, s.expect(loop.Applied, s.app().Reconcile).Unsettled)
+			assert.Empty(t, s.expect(loop.OutcomeApplied, s.app().Reconcile).Unsettled)
 		}
-		third := s.expect(loop.Applied, s.app(loop.WithInterval(time.Nanosecond)).Reconcile)
+		third := s.expect(loop.OutcomeApplied, s.app(loop.WithResync(time.Nanosecond)).Reconcile)
 		assert.Equal(t, []string{"terraform_data.now"}, third.Unsettled)
 
-		s.expect(loop.Applied, s.app().Reconcile) // that short hold is over
-		held := s.expectBlocked(loop.ConvergenceGate, s.app().Reconcile)
+		s.expect(loop.OutcomeApplied, s.app().Reconcile) // that short hold is over
+		held := s.expectBlocked(loop.GateConvergence, s.app().Reconcile)
 		assert.ErrorContains(t, held.Err, "terraform_data.now")
 
 		s.write("src/app/main.tf", two+restless)
-		assert.Equal(t, 1, s.expect(loop.Applied, s.app().Reconcile).Add, "other changes are not held back")
+		assert.Equal(t, 1, s.expect(loop.OutcomeApplied, s.app().Reconcile).Add, "other changes are not held back")
 		s.write("src/app/main.tf", two+`resource "terraform_data" "now" { input = "fixed" }`)
-		assert.Empty(t, s.expect(loop.Applied, s.app().Reconcile).Unsettled)
+		assert.Empty(t, s.expect(loop.OutcomeApplied, s.app().Reconcile).Unsettled)
 	})
 }

@@ -68,7 +68,7 @@ func (s *site) workingCopy() string { return filepath.Join("state/app/work", s.p
 
 func (s *site) options(more []loop.Option) []loop.Option {
 	return append([]loop.Option{
-		loop.WithCLI(s.cli), loop.WithRegisterer(s.registry),
+		loop.WithCLIPath(s.cli), loop.WithRegisterer(s.registry),
 		loop.WithEnv(map[string]string{"TF_CLI_CONFIG_FILE": testbed.CLIConfig(s), "SITE": s.root}),
 	}, more...)
 }
@@ -93,13 +93,13 @@ func (s *site) expect(want loop.Outcome, pass func(context.Context) (loop.Result
 	result, err := pass(s.Context())
 	require.Equal(s, want, result.Outcome, "error: %v\nchanges: %v", err, result.Changes)
 	require.Equal(s, result.Err, err)
-	require.Equal(s, want == loop.Failed || want == loop.Blocked, err != nil)
+	require.Equal(s, want == loop.OutcomeFailed || want == loop.OutcomeBlocked, err != nil)
 	return result
 }
 
 func (s *site) expectBlocked(gate loop.Gate, pass func(context.Context) (loop.Result, error)) loop.Result {
 	s.Helper()
-	result := s.expect(loop.Blocked, pass)
+	result := s.expect(loop.OutcomeBlocked, pass)
 	var blocked *loop.BlockedError
 	require.ErrorAs(s, result.Err, &blocked)
 	require.Equal(s, gate, blocked.Gate, result.Err)
@@ -170,7 +170,7 @@ func (s *site) start(source loop.Source, opts ...loop.Option) *running {
 	r := &running{site: s, patience: patience, results: map[string][]loop.Result{}}
 	var err error
 	r.Loop, err = loop.New(source, s.path("state"), s.options(append([]loop.Option{
-		loop.WithInterval(time.Hour), loop.WithBackoff(time.Hour, time.Hour), loop.WithListInterval(20 * time.Millisecond),
+		loop.WithResync(time.Hour), loop.WithBackoff(time.Hour, time.Hour), loop.WithListInterval(20 * time.Millisecond),
 		loop.WithResults(func(result loop.Result) {
 			r.mu.Lock()
 			defer r.mu.Unlock()

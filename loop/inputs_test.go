@@ -34,8 +34,8 @@ func TestVariablesKeepTheirTypeAndValue(t *testing.T) {
 		require.NoError(t, err)
 		runner := s.runner(loop.Configuration{Variables: map[string]any{"v": value}})
 
-		assert.Equal(t, string(want), s.expect(loop.Applied, runner.Reconcile).Outputs["v"].String())
-		assert.Equal(t, string(want), s.expect(loop.Unchanged, runner.Reconcile).Outputs["v"].String())
+		assert.Equal(t, string(want), s.expect(loop.OutcomeApplied, runner.Reconcile).Outputs["v"].String())
+		assert.Equal(t, string(want), s.expect(loop.OutcomeUnchanged, runner.Reconcile).Outputs["v"].String())
 	})
 }
 
@@ -56,15 +56,15 @@ func TestVariableFilesWorkAsPeopleSaveThem(t *testing.T) {
 			Variables: map[string]any{"top": "map"},
 		}
 
-		result := s.expect(loop.Applied, s.runner(c).Reconcile)
+		result := s.expect(loop.OutcomeApplied, s.runner(c).Reconcile)
 
 		assert.Equal(t, `["one\ntwo\n",9007199254740993,"é",1,"file","map"]`, result.Outputs["all"].String())
 		assert.Equal(t, []string{s.path("BOM.TFVARS.JSON") + ":3: the module declares no variable named tpyo"}, result.Warnings)
 
 		s.write("utf16.tfvars", "c = \n")
-		assert.ErrorContains(t, s.expect(loop.Failed, s.runner(c).Reconcile).Err, s.path("utf16.tfvars")+":1")
-		c.VarFiles, c.Variables["bottom"] = nil, 1
-		assert.ErrorContains(t, s.expect(loop.Failed, s.runner(c).Reconcile).Err, "the module declares no variable named bottom")
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.runner(c).Reconcile).Err, s.path("utf16.tfvars")+":1")
+		c.VarFiles, c.Variables["lost"] = nil, 1
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.runner(c).Reconcile).Err, `no variable named lost; the nearest is "last"`)
 	})
 }
 
@@ -76,16 +76,16 @@ func TestRemoteModuleIsInstalledOnceAndRemovedWhenDropped(t *testing.T) {
 		require.NoError(t, zipper.Close())
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(archive.Bytes()) }))
 		defer server.Close()
-		runner, installed := s.app(loop.WithMode(loop.Observe)), filepath.Join(s.workingCopy(), ".terraform/modules/remote")
+		runner, installed := s.app(loop.WithMode(loop.ModeObserve)), filepath.Join(s.workingCopy(), ".terraform/modules/remote")
 
 		s.write("src/app/main.tf", `module "remote" { source = "`+server.URL+`/module.zip" }`)
-		assert.Equal(t, 1, s.expect(loop.Planned, runner.Reconcile).Add)
+		assert.Equal(t, 1, s.expect(loop.OutcomePlanned, runner.Reconcile).Add)
 		server.Close()
-		assert.Equal(t, 1, s.expect(loop.Planned, runner.Reconcile).Add)
+		assert.Equal(t, 1, s.expect(loop.OutcomePlanned, runner.Reconcile).Add)
 		assert.DirExists(t, s.path(installed))
 
 		s.write("src/app/main.tf", one)
-		s.expect(loop.Planned, runner.Reconcile)
+		s.expect(loop.OutcomePlanned, runner.Reconcile)
 		assert.NoDirExists(t, s.path(installed))
 	})
 }
@@ -109,12 +109,12 @@ output "seen" { value = slice(terraform_data.a.input, 1, 3) }`)
 		require.NoError(t, err)
 
 		release("v 1")
-		result := s.expect(loop.Applied, runner.Reconcile)
+		result := s.expect(loop.OutcomeApplied, runner.Reconcile)
 		assert.Equal(t, 2, result.Add)
 		assert.Equal(t, `["beside","linked"]`, result.Outputs["seen"].String())
 
 		// A checkout that is swapped in by a link is not drift.
 		release("v 2")
-		s.expect(loop.Unchanged, runner.Reconcile)
+		s.expect(loop.OutcomeUnchanged, runner.Reconcile)
 	})
 }

@@ -18,7 +18,7 @@ func (l *Loop) watch(ctx context.Context) {
 	for {
 		if err := l.list(ctx); err != nil && ctx.Err() == nil {
 			l.shared.metrics.listErrors.Inc()
-			l.announce(Result{Outcome: Failed, Err: fmt.Errorf("list the configurations: %w", err)})
+			l.announce(Result{Outcome: OutcomeFailed, Err: fmt.Errorf("list the configurations: %w", err)})
 		}
 		for last, due := time.Now(), false; !due; {
 			select {
@@ -42,7 +42,7 @@ func (l *Loop) list(ctx context.Context) error {
 	listed := make(map[string]inputs, len(configurations))
 	for _, c := range configurations {
 		if _, twice := listed[c.Name]; twice {
-			return fmt.Errorf("two are named %q", c.Name)
+			return invalid("two are named %q", c.Name)
 		}
 		listed[c.Name] = c.inputs()
 	}
@@ -58,7 +58,7 @@ func (l *Loop) list(ctx context.Context) error {
 	defer l.mu.Unlock()
 	l.listed = true
 	for _, result := range stored {
-		if result.Outcome != Orphaned {
+		if result.Outcome != OutcomeOrphaned {
 			l.entry(result.Name).known = true
 		}
 	}
@@ -83,14 +83,4 @@ func (l *Loop) list(ctx context.Context) error {
 	}
 	wake(l.reschedule)
 	return nil
-}
-
-// withdraw is the pass over a configuration that is no longer listed.
-func (p *pass) withdraw(ctx context.Context) (Outcome, error) {
-	if p.settings.withdrawal == Destroy {
-		if outcome, err := p.destroy(ctx); !errors.Is(err, errNeverApplied) {
-			return outcome, err
-		}
-	}
-	return Orphaned, nil
 }

@@ -30,7 +30,7 @@ type Loop struct {
 // each source needs a state directory of its own.
 func New(source Source, stateDir string, opts ...Option) (*Loop, error) {
 	if source == nil {
-		return nil, errors.New("a source is required")
+		return nil, invalid("a loop needs a Source, such as loop.Directory")
 	}
 	sh, err := newShared(stateDir, opts)
 	if err != nil {
@@ -148,24 +148,43 @@ func (l *Loop) UpdateOptions(ctx context.Context, opts ...Option) error {
 
 // Trigger asks for a pass over the named configuration as soon as there is room,
 // whatever its interval or back-off. If one is running, another follows it. A
-// name that the source has not listed is an error, except before the first
-// listing.
-func (l *Loop) Trigger(name string) error { return l.request(name, "") }
+// name that the source has not listed is an [ErrNotFound], except before the
+// first listing.
+func (l *Loop) Trigger(name string) error {
+	return l.request(name, func(*entry) error { return nil })
+}
 
 // Approve is [Runner.Approve] for the named configuration, and then Trigger.
-func (l *Loop) Approve(name, digest string) error { return l.request(name, digest) }
+// Once the loop has made a pass over it, digest must be that of the plan which
+// its latest result left unapplied. Any other is an [ErrConflict].
+func (l *Loop) Approve(name, digest string) error {
+	return l.request(name, func(e *entry) error {
+		if e.last.Outcome != "" {
+			// The record is ahead of the entry, and a caller may have read it.
+			last, _ := lastResult(l.shared.stateDir, name)
+			if !last.unapplied(digest) {
+				return fmt.Errorf("%s: approve %q: %w", name, digest, ErrConflict)
+			}
+		}
+		e.approvals.add(digest)
+		return nil
+	})
+}
 
-func (l *Loop) request(name, digest string) error {
+// request triggers the named configuration, unless prepare fails.
+func (l *Loop) request(name string, prepare func(*entry) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.stopped {
 		return ErrStopped
 	}
 	if l.listed && l.entries[name] == nil {
-		return fmt.Errorf("there is no configuration named %q", name)
+		return fmt.Errorf("configuration %q: %w", name, ErrNotFound)
 	}
 	e := l.entry(name)
-	e.approvals.add(digest)
+	if err := prepare(e); err != nil {
+		return err
+	}
 	e.trigger()
 	wake(l.reschedule)
 	return nil

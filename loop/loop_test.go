@@ -24,32 +24,32 @@ func TestLoopFollowsADirectoryAcrossARestart(t *testing.T) {
 		}
 		l := s.start(loop.Directory(s.path("src")))
 		for _, name := range []string{"kept", "orphaned", "gone"} {
-			l.next(name, loop.Applied)
+			l.next(name, loop.OutcomeApplied)
 		}
 		assert.Equal(t, map[string]float64{"applied": 3}, s.metric("configurations"))
 
 		s.remove("src/orphaned")
-		l.next("orphaned", loop.Orphaned)
+		l.next("orphaned", loop.OutcomeOrphaned)
 		require.NoError(t, l.Stop(t.Context()))
 		assert.Zero(t, s.metric("configurations")["applied"])
 
 		s.remove("src/gone")
 		ran := s.commands(func() {
-			l = s.start(loop.Directory(s.path("src")), loop.WithWithdrawal(loop.Destroy))
-			l.next("kept", loop.Unchanged)
-			assert.Equal(t, 1, l.next("gone", loop.Destroyed).Destroy)
+			l = s.start(loop.Directory(s.path("src")), loop.WithWithdrawal(loop.WithdrawalDestroy))
+			l.next("kept", loop.OutcomeUnchanged)
+			assert.Equal(t, 1, l.next("gone", loop.OutcomeDestroyed).Destroy)
 		})
 		assert.NotContains(t, ran, "init")
 
 		// Neither an emptied module nor an emptied source withdraws anything.
 		s.remove("src/kept/main.tf")
 		require.NoError(t, l.Trigger("kept"))
-		l.next("kept", loop.Failed)
+		l.next("kept", loop.OutcomeFailed)
 		require.NoError(t, l.Stop(t.Context()))
 		s.remove("src/kept")
-		l = s.start(loop.Directory(s.path("src")), loop.WithWithdrawal(loop.Destroy))
+		l = s.start(loop.Directory(s.path("src")), loop.WithWithdrawal(loop.WithdrawalDestroy))
 		for range 3 {
-			assert.ErrorContains(t, l.next("", loop.Failed).Err, "is empty")
+			assert.ErrorContains(t, l.next("", loop.OutcomeFailed).Err, "is empty")
 		}
 		assert.GreaterOrEqual(t, s.metric("list_errors_total")[""], 3.0)
 
@@ -57,7 +57,7 @@ func TestLoopFollowsADirectoryAcrossARestart(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, held, 2)
 		assert.ErrorContains(t, held[0].Err, "has no .tf")
-		assert.Equal(t, loop.Orphaned, held[1].Outcome)
+		assert.Equal(t, loop.OutcomeOrphaned, held[1].Outcome)
 		assert.Contains(t, s.read("state/orphaned/terraform.tfstate"), "terraform_data")
 	})
 }
@@ -80,59 +80,62 @@ func TestOnlyTwoListingsInARowWithdraw(t *testing.T) {
 			case <-ctx.Done():
 				return nil, ctx.Err()
 			}
-		}), loop.WithWithdrawal(loop.Destroy))
+		}), loop.WithWithdrawal(loop.WithdrawalDestroy))
 
 		listings <- app(1)
-		l.next("app", loop.Applied)
+		l.next("app", loop.OutcomeApplied)
 		listings <- app(2)
-		assert.Equal(t, 1, l.next("app", loop.Applied).Change, "new inputs do not wait for the interval")
+		assert.Equal(t, 1, l.next("app", loop.OutcomeApplied).Change, "new inputs do not wait for the interval")
 
 		errDown := errors.New("the database is down")
 		for range 3 {
 			listings <- listing{err: errDown}
-			assert.ErrorIs(t, l.next("", loop.Failed).Err, errDown)
+			assert.ErrorIs(t, l.next("", loop.OutcomeFailed).Err, errDown)
 		}
 		listings <- listing{configurations: []loop.Configuration{{Name: "x"}, {Name: "x"}}}
-		assert.ErrorContains(t, l.next("", loop.Failed).Err, `two are named "x"`)
+		assert.ErrorContains(t, l.next("", loop.OutcomeFailed).Err, `two are named "x"`)
 		listings <- listing{}
 		listings <- app(2)
-		l.next("app", loop.Unchanged)
+		l.next("app", loop.OutcomeUnchanged)
 
 		listings <- listing{}
 		listings <- listing{}
-		l.next("app", loop.Destroyed)
+		l.next("app", loop.OutcomeDestroyed)
 	})
 }
 
 func TestOptionsAndApprovalsReachARunningLoop(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", two)
-		l := s.start(loop.Directory(s.path("src")), loop.WithMode(loop.Observe))
-		l.next("app", loop.Planned)
+		l := s.start(loop.Directory(s.path("src")), loop.WithMode(loop.ModeObserve))
+		l.next("app", loop.OutcomePlanned)
 
-		require.Error(t, l.UpdateOptions(t.Context(), loop.WithMode(loop.Apply), loop.WithConcurrency(0)))
+		require.Error(t, l.UpdateOptions(t.Context(), loop.WithMode(loop.ModeApply), loop.WithWorkers(0)))
 		require.NoError(t, l.Trigger("app"))
-		l.next("app", loop.Planned)
-		require.NoError(t, l.UpdateOptions(t.Context(), loop.WithMode(loop.Apply)))
-		l.next("app", loop.Applied)
+		l.next("app", loop.OutcomePlanned)
+		require.NoError(t, l.UpdateOptions(t.Context(), loop.WithMode(loop.ModeApply)))
+		l.next("app", loop.OutcomeApplied)
 
 		s.write("src/app/main.tf", one)
 		require.NoError(t, l.Trigger("app"))
-		require.NoError(t, l.Approve("app", l.next("app", loop.Blocked).Digest))
-		assert.Equal(t, 1, l.next("app", loop.Applied).Destroy)
-		assert.ErrorContains(t, l.Trigger("other"), `no configuration named "other"`)
+		digest := l.next("app", loop.OutcomeBlocked).Digest
+		assert.ErrorIs(t, l.Approve("app", "another"), loop.ErrConflict)
+		require.NoError(t, l.Approve("app", digest))
+		assert.Equal(t, 1, l.next("app", loop.OutcomeApplied).Destroy)
+		assert.ErrorIs(t, l.Approve("app", digest), loop.ErrConflict, "it has been applied")
+		assert.ErrorIs(t, l.Trigger("other"), loop.ErrNotFound)
 		assert.ErrorContains(t, l.Run(t.Context()), "already running")
 
-		// A switch to Observe stops a pass that is still planning.
+		// A switch to ModeObserve stops a pass that is still planning.
 		var switched atomic.Bool
 		require.NoError(t, l.UpdateOptions(t.Context(), loop.WithProgress(func(loop.Progress) {
 			if !switched.Swap(true) {
-				assert.NoError(t, l.UpdateOptions(t.Context(), loop.WithMode(loop.Observe)))
+				assert.NoError(t, l.UpdateOptions(t.Context(), loop.WithMode(loop.ModeObserve)))
 			}
 		})))
 		s.write("src/app/main.tf", two)
-		require.NoError(t, l.UpdateOptions(t.Context(), loop.WithInterval(time.Millisecond)))
-		l.next("app", loop.Planned)
+		require.NoError(t, l.UpdateOptions(t.Context(), loop.WithResync(time.Millisecond)))
+		l.next("app", loop.OutcomePlanned)
 
 		require.NoError(t, l.Stop(t.Context()))
 		require.NoError(t, l.Stop(t.Context()))
@@ -146,7 +149,7 @@ func TestHungOrFailingConfigurationStarvesNoOther(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/hung/main.tf", stalls)
 		s.write("src/broken/main.tf", "resource {")
-		l := s.start(loop.Directory(s.path("src")), loop.WithConcurrency(2), loop.WithInterval(10*time.Millisecond),
+		l := s.start(loop.Directory(s.path("src")), loop.WithWorkers(2), loop.WithResync(10*time.Millisecond),
 			loop.WithProgress(func(loop.Progress) { assert.LessOrEqual(t, s.metric("running_clis")[""], 2.0) }))
 		s.await("stalled")
 		for i := range 3 {
@@ -154,16 +157,16 @@ func TestHungOrFailingConfigurationStarvesNoOther(t *testing.T) {
 			require.NoError(t, os.Rename(s.path(fmt.Sprint("new", i)), s.path(fmt.Sprint("src/m", i))))
 		}
 
-		for _, want := range []loop.Outcome{loop.Applied, loop.Unchanged} {
+		for _, want := range []loop.Outcome{loop.OutcomeApplied, loop.OutcomeUnchanged} {
 			for i := range 3 {
 				l.next(fmt.Sprint("m", i), want)
 			}
-			l.next("broken", loop.Failed)
+			l.next("broken", loop.OutcomeFailed)
 		}
 		assert.Zero(t, l.waiting("hung"))
 
 		require.NoError(t, l.Stop(t.Context()))
-		assert.ErrorIs(t, l.next("hung", loop.Failed).Err, context.Canceled)
+		assert.ErrorIs(t, l.next("hung", loop.OutcomeFailed).Err, context.Canceled)
 		assert.Contains(t, s.read("state/hung/terraform.tfstate"), `"done"`, "a stop waits for the state")
 	})
 }
@@ -171,7 +174,8 @@ func TestHungOrFailingConfigurationStarvesNoOther(t *testing.T) {
 func TestPassThatHangsTimesOut(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", stalls)
-		err := s.expect(loop.Failed, s.app(loop.WithTimeout(time.Second)).Reconcile).Err
+		// The module never ends, so it does not matter which step the timeout finds.
+		err := s.expect(loop.OutcomeFailed, s.app(loop.WithTimeout(time.Second)).Reconcile).Err
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.ErrorContains(t, err, "took longer than 1s")
 	})
@@ -184,16 +188,16 @@ func TestInitsOnOnePluginCacheTakeTurns(t *testing.T) {
 		other := flock.New(s.path("cache/.settle.lock"))
 		require.NoError(t, other.Lock())
 		var released atomic.Bool
-		runner := s.app(loop.WithMode(loop.Observe),
+		runner := s.app(loop.WithMode(loop.ModeObserve),
 			loop.WithEnv(map[string]string{"TF_PLUGIN_CACHE_DIR": s.path("cache"), "TF_CLI_CONFIG_FILE": testbed.CLIConfig(t)}),
 			loop.WithProgress(func(p loop.Progress) {
-				if p.Step != loop.Initializing {
+				if p.Step != loop.StepInitializing {
 					assert.True(t, released.Load())
 					return
 				}
 				time.AfterFunc(time.Second, func() { released.Store(true); _ = other.Unlock() })
 			}))
-		s.expect(loop.Planned, runner.Reconcile)
+		s.expect(loop.OutcomePlanned, runner.Reconcile)
 	})
 }
 
@@ -215,4 +219,6 @@ func TestDirectoryListsWhatMayBeAModule(t *testing.T) {
 	assert.Equal(t, []string{"broken", "emptied", "link", "net"}, names)
 	_, err = loop.Directory(s.path("absent")).List(t.Context())
 	assert.ErrorIs(t, err, os.ErrNotExist)
+	_, err = loop.Directory(s.path("src/net")).List(t.Context())
+	assert.ErrorContains(t, err, "is a module")
 }

@@ -62,7 +62,7 @@ func (m *instruments) count(result Result, sign float64) {
 		return
 	}
 	m.configurations.WithLabelValues(string(result.Outcome)).Add(sign)
-	if result.Outcome != Applied {
+	if result.Outcome != OutcomeApplied {
 		m.drifted.Add(sign * float64(len(result.Drift)))
 	}
 }

@@ -2,16 +2,13 @@ package loop
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
 	tfjson "github.com/hashicorp/terraform-json"
 	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/settle/settle/internal/cli"
 )
 
 // Mode says whether plans are applied.
@@ -19,10 +16,10 @@ type Mode string
 
 // The modes.
 const (
-	// Apply applies the plans that pass the gates.
-	Apply Mode = "apply"
-	// Observe reports the plan and the drift, and changes nothing.
-	Observe Mode = "observe"
+	// ModeApply applies the plans that pass the gates.
+	ModeApply Mode = "apply"
+	// ModeObserve reports the plan and the drift, and changes nothing.
+	ModeObserve Mode = "observe"
 )
 
 // Withdrawal is what a [Loop] does with a configuration that its source has
@@ -31,10 +28,10 @@ type Withdrawal string
 
 // The kinds of withdrawal.
 const (
-	// Orphan leaves the resources and their state as they are.
-	Orphan Withdrawal = "orphan"
-	// Destroy does what [Runner.Destroy] does.
-	Destroy Withdrawal = "destroy"
+	// WithdrawalOrphan leaves the resources and their state as they are.
+	WithdrawalOrphan Withdrawal = "orphan"
+	// WithdrawalDestroy does what [Runner.Destroy] does.
+	WithdrawalDestroy Withdrawal = "destroy"
 )
 
 // Policy judges a plan that is about to be applied, to the named configuration.
@@ -45,67 +42,18 @@ type Policy func(ctx context.Context, name string, plan *tfjson.Plan) error
 // Option configures a [Runner] or a [Loop].
 type Option func(*settings)
 
-// settings are never changed once they are in use.
-type settings struct {
-	cli            string
-	env            map[string]string
-	timeout, grace time.Duration
-
-	mode             Mode
-	maxDeletes       int
-	approvalRequired bool
-	policy           Policy
-
-	interval, listInterval time.Duration
-	firstRetry, lastRetry  time.Duration
-	concurrency            int
-	withdrawal             Withdrawal
-
-	onResult   func(Result)
-	onProgress func(Progress)
-	log        logr.Logger
-	registerer prometheus.Registerer
-}
-
-func defaults() *settings {
-	return &settings{
-		timeout: time.Hour, grace: cli.DefaultGrace, mode: Apply,
-		interval: 5 * time.Minute, listInterval: 10 * time.Second,
-		firstRetry: 10 * time.Second, lastRetry: 15 * time.Minute,
-		concurrency: 4, withdrawal: Orphan,
-	}
-}
-
-// with returns a copy of s with opts applied, if that is valid.
-func (s settings) with(ctx context.Context, opts []Option) (*settings, error) {
-	for _, opt := range opts {
-		opt(&s)
-	}
-	switch {
-	case s.mode != Apply && s.mode != Observe:
-		return nil, fmt.Errorf("unknown mode %q", s.mode)
-	case s.withdrawal != Orphan && s.withdrawal != Destroy:
-		return nil, fmt.Errorf("unknown withdrawal %q", s.withdrawal)
-	case s.maxDeletes < 0:
-		return nil, errors.New("the number of deletions allowed is negative")
-	case s.concurrency < 1:
-		return nil, errors.New("the concurrency must be at least 1")
-	case s.interval <= 0 || s.listInterval <= 0:
-		return nil, errors.New("an interval must be positive")
-	case s.timeout <= 0 || s.grace <= 0:
-		return nil, errors.New("the timeout and the grace period must be positive")
-	case s.firstRetry <= 0 || s.lastRetry < s.firstRetry:
-		return nil, errors.New("the first back-off must be positive, and no more than the limit")
-	}
-	if _, err := cli.Locate(ctx, s.cli); err != nil {
-		return nil, err
-	}
-	return &s, nil
-}
-
-// WithCLI sets the terraform or tofu to run, as a path or as a name on PATH. By
+// WithCLIPath sets the terraform or tofu to run, as a path or as a name on PATH. By
 // default it is terraform, or if there is none, tofu.
-func WithCLI(path string) Option { return func(s *settings) { s.cli = path } }
+func WithCLIPath(path string) Option { return func(s *settings) { s.cli = path } }
+
+// WithMirror adds directories in which to find providers: filesystem mirrors,
+// laid out as HOST/NAMESPACE/TYPE/VERSION/OS_ARCH under the CLI's own registry
+// host. Providers then come from nowhere else. By default there are none, and
+// the CLI downloads them.
+func WithMirror(dirs ...string) Option {
+	dirs = slices.Clone(dirs)
+	return func(s *settings) { s.mirrors = slices.Concat(s.mirrors, dirs) }
+}
 
 // WithEnv sets variables for every CLI run, such as credentials or
 // TF_CLI_CONFIG_FILE. They are never stored. By default the CLI inherits only
@@ -123,7 +71,7 @@ func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout 
 // it is killed. The default is a minute.
 func WithGracePeriod(d time.Duration) Option { return func(s *settings) { s.grace = d } }
 
-// WithMode sets the mode. The default is [Apply].
+// WithMode sets the mode. The default is [ModeApply].
 func WithMode(mode Mode) Option { return func(s *settings) { s.mode = mode } }
 
 // WithMaxDeletes lets a plan delete or replace up to n resources without
@@ -140,10 +88,10 @@ func WithApprovalRequired(required bool) Option {
 // WithPolicy sets the policy. By default there is none.
 func WithPolicy(policy Policy) Option { return func(s *settings) { s.policy = policy } }
 
-// WithInterval sets the time from the end of a configuration's pass to the
+// WithResync sets the interval from the end of a configuration's pass to the
 // start of its next, give or take a tenth. It also scales how long a module
 // that does not converge is held back. The default is five minutes.
-func WithInterval(d time.Duration) Option { return func(s *settings) { s.interval = d } }
+func WithResync(d time.Duration) Option { return func(s *settings) { s.resync = d } }
 
 // WithListInterval sets how often a [Loop] lists its source. The default is ten
 // seconds.
@@ -156,12 +104,12 @@ func WithBackoff(first, limit time.Duration) Option {
 	return func(s *settings) { s.firstRetry, s.lastRetry = first, limit }
 }
 
-// WithConcurrency limits the passes that a [Loop] runs at once. One that hangs
+// WithWorkers limits the passes that a [Loop] runs at once. One that hangs
 // keeps its place until it times out. The default is four.
-func WithConcurrency(n int) Option { return func(s *settings) { s.concurrency = n } }
+func WithWorkers(n int) Option { return func(s *settings) { s.workers = n } }
 
 // WithWithdrawal sets what a [Loop] does once a configuration is missing from
-// two listings in a row. The default is [Orphan].
+// two listings in a row. The default is [WithdrawalOrphan].
 func WithWithdrawal(w Withdrawal) Option { return func(s *settings) { s.withdrawal = w } }
 
 // WithResults sets a function to call after each pass. Calls for one

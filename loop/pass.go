@@ -15,10 +15,6 @@ import (
 	"github.com/settle/settle/internal/snapshot"
 )
 
-// errNeverApplied means that there may be resources, but no snapshot to destroy
-// them with.
-var errNeverApplied = errors.New("the loop has never applied it, so what its state holds is not the loop's to destroy")
-
 // A pass is one run of a Runner, from taking the lock to releasing it.
 type pass struct {
 	*Runner
@@ -57,16 +53,16 @@ func (p *pass) open(ctx context.Context) (err error) {
 // conclude completes the result.
 func (p *pass) conclude(outcome Outcome, err error) {
 	if err != nil {
-		outcome = Failed
+		outcome = OutcomeFailed
 		if _, ok := errors.AsType[*BlockedError](err); ok {
-			outcome = Blocked
+			outcome = OutcomeBlocked
 		} else {
 			p.result.Outputs = nil
 		}
 		err = fmt.Errorf("%s: %w", p.name, err)
 	}
 	p.result.Outcome, p.result.Err = outcome, err
-	if outcome != Applied {
+	if outcome != OutcomeApplied {
 		p.result.Drift = slices.Clone(p.record.Drift)
 	}
 	p.result.Unsettled = p.record.unsettled()
@@ -78,7 +74,7 @@ func (p *pass) conclude(outcome Outcome, err error) {
 // close records the result, or after a destroy, removes what is left.
 func (p *pass) close() error {
 	_ = os.Remove(p.path(planFile)) // it holds secrets
-	if p.result.Outcome == Destroyed {
+	if p.result.Outcome == OutcomeDestroyed {
 		return p.forget()
 	}
 	if !abandoned(p.result) {
@@ -88,112 +84,56 @@ func (p *pass) close() error {
 }
 
 func (p *pass) reconcile(ctx context.Context) (Outcome, error) {
+	if p.inputs.dir == "" {
+		return OutcomeFailed, invalid("it has no Dir")
+	}
 	if p.inputs.invalid != nil {
-		return Failed, p.inputs.invalid
+		return OutcomeFailed, p.inputs.invalid
 	}
 	if err := p.findCLI(ctx); err != nil {
-		return Failed, err
+		return OutcomeFailed, err
 	}
 	taken, err := p.take()
 	if err != nil {
-		return Failed, err
+		return OutcomeFailed, err
 	}
 	p.record.Root = taken.Root
 	p.result.Warnings = taken.Warnings
 	p.use(taken, p.inputs.env)
 	if err := p.checkWorkspace(); err != nil {
-		return Failed, err
+		return OutcomeFailed, err
 	}
 	if err := p.adopt(); err != nil {
-		return Failed, err
+		return OutcomeFailed, err
 	}
 	proposal, err := p.propose(ctx, false)
 	if err != nil {
-		return Failed, err
+		return OutcomeFailed, err
 	}
 	p.record.External = p.statePath() != p.path(stateFile)
 	if proposal == nil {
 		p.record.Streaks = nil
 		if p.observing() {
-			return Unchanged, nil
+			return OutcomeUnchanged, nil
 		}
-		return Unchanged, p.retain()
+		return OutcomeUnchanged, p.retain()
 	}
 	if apply, err := p.admit(ctx, proposal); !apply {
-		return Planned, err
+		return OutcomePlanned, err
 	}
 	if err := p.retain(); err != nil {
-		return Failed, err
+		return OutcomeFailed, err
 	}
 	if err := p.apply(ctx, proposal); err != nil {
-		return Failed, err
+		return OutcomeFailed, err
 	}
 	p.verify(ctx)
-	return Applied, nil
+	return OutcomeApplied, nil
 }
 
-func (p *pass) destroy(ctx context.Context) (Outcome, error) {
-	last, err := p.loadRetained()
-	if err != nil {
-		return Failed, err
-	}
-	if last == nil {
-		if _, occupied, err := readState(p.path(stateFile)); occupied || p.record.External || err != nil && exists(p.path(goodStateFile)) {
-			return Failed, errNeverApplied
-		}
-		if p.observing() {
-			return Unchanged, nil
-		}
-		return Destroyed, nil
-	}
-	if err := p.findCLI(ctx); err != nil {
-		return Failed, err
-	}
-	p.use(last.Snapshot, last.Env)
-	proposal, err := p.propose(ctx, true)
-	switch {
-	case err != nil:
-		return Failed, err
-	case proposal == nil && p.observing():
-		return Unchanged, nil
-	case proposal != nil:
-		if apply, err := p.admit(ctx, proposal); !apply {
-			return Planned, err
-		}
-		if err := p.apply(ctx, proposal); err != nil {
-			return Failed, err
-		}
-	}
-	p.result.Outputs, p.record.Drift, p.record.Streaks = nil, nil, nil
-	return Destroyed, nil
-}
-
-// forget removes a destroyed configuration's files. If its state was adopted,
-// a record stays to keep that from being adopted again.
-func (p *pass) forget() error {
-	// The order lets a crash at any point leave what the next destroy can finish.
-	names := []string{goodStateFile, damagedStateFile, stateFile + ".backup", stateFile, workDir, snapshotFile}
-	p.record = record{Version: formatVersion, Adopted: p.record.Adopted}
-	if err := p.save(); err != nil {
-		return err
-	}
-	for _, name := range names {
-		if err := os.RemoveAll(p.path(name)); err != nil {
-			return err
-		}
-	}
-	if p.record.Adopted != "" {
-		p.record.Last = store(Result{Name: p.name, Outcome: Destroyed})
-		return p.save()
-	}
-	// Whatever a platform will not remove while it is locked is empty.
-	_, _ = os.Remove(p.path(recordFile)), os.RemoveAll(p.path("."))
-	return nil
-}
-
-// observing reads the mode afresh, so that switching to Observe stops a pass
-// that has not begun to apply.
-func (p *pass) observing() bool { return p.shared.settings.Load().mode == Observe }
+// observing reads the mode afresh, so that switching to ModeObserve stops a
+// pass that has not begun to apply.
+func (p *pass) observing() bool { return p.shared.settings.Load().mode == ModeObserve }
 
 func (p *pass) take() (*snapshot.Snapshot, error) {
 	taken, err := snapshot.Take(snapshot.Request{
@@ -212,42 +152,4 @@ func (p *pass) use(s *snapshot.Snapshot, env map[string]string) {
 	p.cli.Dir, p.cli.Env = p.moduleDir(), map[string]string{}
 	maps.Copy(p.cli.Env, env)
 	maps.Copy(p.cli.Env, p.settings.env)
-}
-
-// identity covers all that retain stores.
-func (p *pass) identity() string {
-	parts := []string{p.snapshot.Digest()}
-	for _, name := range slices.Sorted(maps.Keys(p.env)) {
-		parts = append(parts, name, p.env[name])
-	}
-	return snapshot.Hash(parts...)
-}
-
-// retain keeps the snapshot for a destroy. That comes before its apply, which
-// may create resources that only this snapshot's providers can delete.
-func (p *pass) retain() error {
-	identity := p.identity()
-	if identity == p.record.Retained && exists(p.path(snapshotFile)) {
-		return nil
-	}
-	if err := writeJSON(p.path(snapshotFile), retained{Version: formatVersion, Snapshot: p.snapshot, Env: p.env}); err != nil {
-		return err
-	}
-	p.record.Retained = identity
-	return nil
-}
-
-// loadRetained returns nil if the loop has never applied the configuration.
-func (p *pass) loadRetained() (*retained, error) {
-	var last retained
-	found, err := readVersioned(p.path(snapshotFile), &last)
-	switch {
-	case err != nil:
-		return nil, err
-	case found && last.Snapshot != nil:
-		return &last, nil
-	case found || p.record.Retained != "":
-		return nil, fmt.Errorf("the snapshot %s is lost: a pass over the module restores it", p.path(snapshotFile))
-	}
-	return nil, nil
 }

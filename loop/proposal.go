@@ -1,9 +1,7 @@
 package loop
 
 import (
-	"archive/zip"
 	"context"
-	"encoding/json"
 	"maps"
 	"os"
 	"slices"
@@ -90,7 +88,7 @@ func changesOf(plan *tfjson.Plan) (changes []Change) {
 	add := func(address string, actions tfjson.Actions) {
 		switch {
 		case len(actions) > 1:
-			changes = append(changes, Change{address, Replace})
+			changes = append(changes, Change{address, ActionReplace})
 		case len(actions) == 1 && !actions.NoOp():
 			changes = append(changes, Change{address, Action(actions[0])})
 		}
@@ -100,83 +98,15 @@ func changesOf(plan *tfjson.Plan) (changes []Change) {
 		case !rc.Change.Actions.NoOp():
 			add(rc.Address, rc.Change.Actions)
 		case rc.Change.Importing != nil:
-			changes = append(changes, Change{rc.Address, Import})
+			changes = append(changes, Change{rc.Address, ActionImport})
 		case rc.PreviousAddress != "" && rc.PreviousAddress != rc.Address:
-			changes = append(changes, Change{rc.Address, Move})
+			changes = append(changes, Change{rc.Address, ActionMove})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(plan.OutputChanges)) {
 		add("output."+name, plan.OutputChanges[name].Actions)
 	}
 	return changes
-}
-
-// noteDrift merges what a plan saw into the record. An apply saves the refreshed
-// state even if it fails, and then no plan reports that drift again, so it is
-// kept for as long as its resource has a change waiting.
-func (r *record) noteDrift(seen []cli.Event, waiting []Change, now time.Time) {
-	known, drift := map[string]Drift{}, map[string]Drift{}
-	for _, d := range r.Drift {
-		known[d.Address] = d
-	}
-	for _, change := range waiting {
-		if d, ok := known[change.Address]; ok {
-			drift[change.Address] = d
-		}
-	}
-	for _, e := range seen {
-		since := now.UTC()
-		if d, ok := known[e.Address]; ok {
-			since = d.Since
-		}
-		drift[e.Address] = Drift{Address: e.Address, Action: Action(e.Action), Since: since}
-	}
-	r.Drift = nil
-	for _, address := range slices.Sorted(maps.Keys(drift)) {
-		r.Drift = append(r.Drift, drift[address])
-	}
-}
-
-// readOutputs puts the state's outputs in the result. They are read on every
-// pass because others may write to the same backend.
-func (p *pass) readOutputs(ctx context.Context) error {
-	outputs, err := plannedFrom(p.path(planFile))
-	if err != nil {
-		// There is no plan, or OpenTofu has encrypted it.
-		if outputs, err = p.cli.Outputs(ctx); err != nil {
-			return p.explain(err)
-		}
-	}
-	p.result.Outputs = publicOutputs(outputs)
-	return nil
-}
-
-// plannedFrom returns the outputs of the state that a saved plan started from.
-// Asking the CLI would double the cost of a quiet pass.
-func plannedFrom(planPath string) (map[string]cli.Output, error) {
-	archive, err := zip.OpenReader(planPath)
-	if err != nil {
-		return nil, err
-	}
-	defer archive.Close()
-	file, err := archive.Open("tfstate-prev")
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var state struct{ Outputs map[string]cli.Output }
-	err = json.NewDecoder(file).Decode(&state)
-	return state.Outputs, err
-}
-
-func publicOutputs(outputs map[string]cli.Output) map[string]Output {
-	public := make(map[string]Output, len(outputs))
-	for name, output := range outputs {
-		// The CLIs indent differently. What was just decoded always encodes.
-		value, _ := json.Marshal(output.Value)
-		public[name] = Output{Value: value, Sensitive: output.Sensitive}
-	}
-	return public
 }
 
 // verify plans once more after an apply, to learn whether the module converges,
@@ -193,7 +123,7 @@ func (p *pass) verify(ctx context.Context) {
 		}
 	}
 	if err == nil {
-		p.record.noteLeftovers(left, p.interval(), time.Now())
+		p.record.noteLeftovers(left, p.settings.resyncOf(p.inputs), time.Now())
 	} else if ctx.Err() == nil {
 		p.warn("the plan after the apply failed: " + p.explain(err).Error())
 	}
@@ -204,5 +134,3 @@ func (p *pass) verify(ctx context.Context) {
 		p.warn("the outputs could not be read: " + err.Error())
 	}
 }
-
-func (p *pass) interval() time.Duration { return p.settings.intervalOf(p.inputs) }

@@ -2,6 +2,8 @@ package loop
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
 	"time"
 )
 
@@ -10,13 +12,13 @@ type Outcome string
 
 // The outcomes.
 const (
-	Applied   Outcome = "applied"   // the plan was applied
-	Unchanged Outcome = "unchanged" // there was nothing to do
-	Planned   Outcome = "planned"   // there are changes, and the mode is Observe
-	Blocked   Outcome = "blocked"   // a gate held the plan back
-	Destroyed Outcome = "destroyed" // nothing is left
-	Orphaned  Outcome = "orphaned"  // it was withdrawn, and left as it is
-	Failed    Outcome = "failed"
+	OutcomeApplied   Outcome = "applied"   // the plan was applied
+	OutcomeUnchanged Outcome = "unchanged" // there was nothing to do
+	OutcomePlanned   Outcome = "planned"   // there are changes, and the mode is ModeObserve
+	OutcomeBlocked   Outcome = "blocked"   // a gate held the plan back
+	OutcomeDestroyed Outcome = "destroyed" // nothing is left
+	OutcomeOrphaned  Outcome = "orphaned"  // it was withdrawn, and left as it is
+	OutcomeFailed    Outcome = "failed"
 )
 
 // Result is what a pass found and did. It is safe to log.
@@ -24,7 +26,7 @@ type Result struct {
 	// Name is the configuration's. It is empty when a source could not be listed.
 	Name    string  `json:"name"`
 	Outcome Outcome `json:"outcome"`
-	// Err is set if the outcome is Failed or Blocked.
+	// Err is set if the outcome is OutcomeFailed or OutcomeBlocked.
 	Err      error         `json:"-"`
 	Duration time.Duration `json:"-"`
 
@@ -55,85 +57,56 @@ type Result struct {
 	Outputs map[string]Output `json:"outputs,omitempty"`
 }
 
+// String sums the result up in a line.
+func (r Result) String() string {
+	if r.Err != nil {
+		return r.Err.Error() // which names the configuration
+	}
+	text := fmt.Sprintf("%s: %s", r.Name, r.Outcome)
+	if r.Digest != "" {
+		text += fmt.Sprintf(" (add %d, change %d, destroy %d)", r.Add, r.Change, r.Destroy)
+	}
+	return text
+}
+
+// MarshalJSON encodes the result, with the text of Err as "error".
+func (r Result) MarshalJSON() ([]byte, error) {
+	type fields Result
+	return json.Marshal(struct {
+		fields
+		Error string `json:"error,omitempty"`
+	}{fields(r), r.errorText()})
+}
+
+func (r Result) errorText() string {
+	if r.Err == nil {
+		return ""
+	}
+	return r.Err.Error()
+}
+
+// unapplied reports whether the pass made that plan, and left it to be applied.
+func (r Result) unapplied(digest string) bool {
+	return digest != "" && r.Digest == digest && slices.Contains([]Outcome{OutcomePlanned, OutcomeBlocked, OutcomeFailed}, r.Outcome)
+}
+
 // Action is what a plan does to a resource or an output.
 type Action string
 
-// The actions. Import and Move are used only if nothing else happens too.
+// The actions. An import or a move is reported only if nothing else happens too.
 const (
-	Create  Action = "create"
-	Read    Action = "read"
-	Update  Action = "update"
-	Replace Action = "replace"
-	Delete  Action = "delete"
-	Forget  Action = "forget"
-	Import  Action = "import"
-	Move    Action = "move"
+	ActionCreate  Action = "create"
+	ActionRead    Action = "read"
+	ActionUpdate  Action = "update"
+	ActionReplace Action = "replace"
+	ActionDelete  Action = "delete"
+	ActionForget  Action = "forget"
+	ActionImport  Action = "import"
+	ActionMove    Action = "move"
 )
 
 // Change is one step of a plan. An output's address is "output.NAME".
 type Change struct {
 	Address string `json:"address"`
 	Action  Action `json:"action"`
-}
-
-// Drift is a resource that was updated or deleted outside the loop.
-type Drift struct {
-	Address string `json:"address"`
-	Action  Action `json:"action"`
-	// Since is when it was first seen.
-	Since time.Time `json:"since"`
-}
-
-// Output is one of a module's outputs. Printed or encoded, it is its value, or
-// "(sensitive)" in place of one.
-type Output struct {
-	// Value is JSON, with numbers exact.
-	Value     json.RawMessage
-	Sensitive bool
-}
-
-// MarshalJSON returns the value unless it is sensitive.
-func (o Output) MarshalJSON() ([]byte, error) {
-	if o.Sensitive {
-		return []byte(`"(sensitive)"`), nil
-	}
-	return json.Marshal(o.Value)
-}
-
-// String returns the value unless it is sensitive.
-func (o Output) String() string {
-	if o.Sensitive {
-		return "(sensitive)"
-	}
-	return string(o.Value)
-}
-
-// GoString keeps a sensitive value out of the %#v format.
-func (o Output) GoString() string { return o.String() }
-
-// Step is a point that a pass has reached.
-type Step string
-
-// The steps. The first three concern the whole module, and the rest one
-// resource that is being applied.
-const (
-	Initializing Step = "initializing"
-	Planning     Step = "planning"
-	Applying     Step = "applying"
-
-	ResourceStarted Step = "started"
-	// ResourceRunning comes every ten seconds or so.
-	ResourceRunning Step = "running"
-	ResourceDone    Step = "done"
-	ResourceFailed  Step = "failed"
-)
-
-// Progress is an event within a pass. It holds no values.
-type Progress struct {
-	Name string
-	Step Step
-	// These are set if Step concerns a resource.
-	Address string
-	Action  Action
-	Elapsed time.Duration
 }

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -20,7 +18,7 @@ type shared struct {
 
 func newShared(stateDir string, opts []Option) (*shared, error) {
 	if stateDir == "" {
-		return nil, errors.New("a state directory is required")
+		return nil, invalid("a state directory is required")
 	}
 	s, err := defaults().with(context.Background(), opts)
 	if err != nil {
@@ -103,12 +101,12 @@ func (r *Runner) run(ctx context.Context, work func(*pass, context.Context) (Out
 
 	p := &pass{Runner: r, settings: s, log: s.log.WithValues("configuration", r.name), result: Result{Name: r.name}}
 	if err := p.open(ctx); err != nil {
-		p.conclude(Failed, err)
+		p.conclude(OutcomeFailed, err)
 	} else {
 		defer p.lock.release()
 		p.conclude(work(p, ctx))
 		if err := p.close(); err != nil {
-			p.conclude(Failed, errors.Join(errors.Unwrap(p.result.Err), err))
+			p.conclude(OutcomeFailed, errors.Join(errors.Unwrap(p.result.Err), err))
 		}
 	}
 	p.result.Duration = time.Since(start)
@@ -122,27 +120,4 @@ func (r *Runner) run(ctx context.Context, work func(*pass, context.Context) (Out
 // case it says nothing about the configuration.
 func abandoned(result Result) bool {
 	return errors.Is(result.Err, context.Canceled) && result.Digest == ""
-}
-
-// approvals are the digests of plans that may be applied.
-type approvals struct {
-	mu      sync.Mutex
-	digests []string
-}
-
-func (a *approvals) add(digest string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if digest != "" && !slices.Contains(a.digests, digest) {
-		a.digests = append(a.digests, digest)
-	}
-}
-
-// keepOnly voids every approval but that of digest, and reports whether there is
-// one.
-func (a *approvals) keepOnly(digest string) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.digests = slices.DeleteFunc(a.digests, func(d string) bool { return d != digest })
-	return len(a.digests) > 0
 }

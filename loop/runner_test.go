@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/settle/settle/internal/testbed"
 	"github.com/settle/settle/loop"
 )
 
@@ -59,7 +61,7 @@ func wholeLife(t *testing.T, s *site, settings string, whileApplied func()) {
 	c := writeApp(s, settings)
 	source, runner := s.files("src"), s.runner(c)
 
-	created := s.expect(loop.Applied, runner.Reconcile)
+	created := s.expect(loop.OutcomeApplied, runner.Reconcile)
 	assert.Equal(t, [3]int{4, 0, 0}, [3]int{created.Add, created.Change, created.Destroy})
 	assert.Equal(t, "HELLO, WORLD", s.read("out/page"))
 	assert.JSONEq(t, `"HELLO, WORLD"`, string(created.Outputs["page"].Value))
@@ -70,12 +72,12 @@ func wholeLife(t *testing.T, s *site, settings string, whileApplied func()) {
 
 	// A new runner stands for a restart.
 	ran := s.commands(func() {
-		assert.Equal(t, created.Outputs, s.expect(loop.Unchanged, s.runner(c).Reconcile).Outputs)
+		assert.Equal(t, created.Outputs, s.expect(loop.OutcomeUnchanged, s.runner(c).Reconcile).Outputs)
 	})
 	assert.Equal(t, map[string]float64{"plan": 1}, ran)
 
 	s.write("out/page", "defaced")
-	repaired := s.expect(loop.Applied, runner.Reconcile)
+	repaired := s.expect(loop.OutcomeApplied, runner.Reconcile)
 	require.Len(t, repaired.Drift, 1)
 	assert.Equal(t, "module.page.local_file.page", repaired.Drift[0].Address)
 	assert.Equal(t, "HELLO, WORLD", s.read("out/page"))
@@ -83,20 +85,20 @@ func wholeLife(t *testing.T, s *site, settings string, whileApplied func()) {
 
 	s.write("src/app/main.tf", strings.Replace(s.read("src/app/main.tf"), "first", "second", 1))
 	ran = s.commands(func() {
-		edited := s.expect(loop.Applied, runner.Reconcile)
-		assert.Equal(t, []loop.Change{{Address: "terraform_data.where", Action: loop.Update}}, edited.Changes)
+		edited := s.expect(loop.OutcomeApplied, runner.Reconcile)
+		assert.Equal(t, []loop.Change{{Address: "terraform_data.where", Action: loop.ActionUpdate}}, edited.Changes)
 		assert.Empty(t, edited.Drift)
 		assert.Equal(t, created.Outputs["key"], edited.Outputs["key"])
 	})
 	assert.NotContains(t, ran, "init")
 
 	s.remove("src")
-	assert.ErrorIs(t, s.expect(loop.Failed, runner.Reconcile).Err, os.ErrNotExist)
+	assert.ErrorIs(t, s.expect(loop.OutcomeFailed, runner.Reconcile).Err, os.ErrNotExist)
 	assert.FileExists(t, s.path("out/page"))
-	assert.Equal(t, 4, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+	assert.Equal(t, 4, s.expect(loop.OutcomeDestroyed, s.app().Destroy).Destroy)
 	assert.NoFileExists(t, s.path("out/page"))
 	assert.NoDirExists(t, s.path("state/app"))
-	assert.Zero(t, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+	assert.Zero(t, s.expect(loop.OutcomeDestroyed, s.app().Destroy).Destroy)
 }
 
 func TestModuleIsKeptAppliedAndDestroyedAfterItsSourceIsGone(t *testing.T) {
@@ -115,11 +117,11 @@ func TestModuleIsKeptAppliedAndDestroyedAfterItsSourceIsGone(t *testing.T) {
 func TestPlanThatChangesNoResourceIsStillApplied(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", one+`output "o" { value = 1 }`)
-		s.expect(loop.Applied, s.app().Reconcile)
+		s.expect(loop.OutcomeApplied, s.app().Reconcile)
 
 		s.write("src/app/main.tf", one+`output "o" { value = 2 }`)
-		result := s.expect(loop.Applied, s.app().Reconcile)
-		assert.Equal(t, []loop.Change{{Address: "output.o", Action: loop.Update}}, result.Changes)
+		result := s.expect(loop.OutcomeApplied, s.app().Reconcile)
+		assert.Equal(t, []loop.Change{{Address: "output.o", Action: loop.ActionUpdate}}, result.Changes)
 		assert.Equal(t, "2", result.Outputs["o"].String())
 
 		s.write("src/app/main.tf", `
@@ -129,11 +131,11 @@ moved {
   from = terraform_data.a
   to   = terraform_data.b
 }`)
-		result = s.expect(loop.Applied, s.app().Reconcile)
-		assert.Equal(t, []loop.Change{{Address: "terraform_data.b", Action: loop.Move}}, result.Changes)
+		result = s.expect(loop.OutcomeApplied, s.app().Reconcile)
+		assert.Equal(t, []loop.Change{{Address: "terraform_data.b", Action: loop.ActionMove}}, result.Changes)
 		assert.Zero(t, result.Add+result.Change+result.Destroy)
 		assert.Empty(t, result.Drift)
-		s.expect(loop.Unchanged, s.app().Reconcile)
+		s.expect(loop.OutcomeUnchanged, s.app().Reconcile)
 	})
 }
 
@@ -144,31 +146,31 @@ resource "local_file" "f" {
   filename = %q
   content  = "text"
 }`, s.path("out/file")))
-		s.expect(loop.Applied, s.app().Reconcile)
+		s.expect(loop.OutcomeApplied, s.app().Reconcile)
 		s.remove("out")
 
-		seen := s.expect(loop.Planned, s.app(loop.WithMode(loop.Observe)).Reconcile)
+		seen := s.expect(loop.OutcomePlanned, s.app(loop.WithMode(loop.ModeObserve)).Reconcile)
 		require.Len(t, seen.Drift, 1)
-		assert.Equal(t, loop.Delete, seen.Drift[0].Action)
+		assert.Equal(t, loop.ActionDelete, seen.Drift[0].Action)
 		assert.NoDirExists(t, s.path("out"))
 
 		// The repair fails, but saves the refreshed state: the CLI has forgotten.
 		require.NoError(t, os.Symlink("nowhere/at/all", s.path("out")))
-		assert.Equal(t, seen.Drift, s.expect(loop.Failed, s.app().Reconcile).Drift)
+		assert.Equal(t, seen.Drift, s.expect(loop.OutcomeFailed, s.app().Reconcile).Drift)
 		require.NotContains(t, s.read("state/app/terraform.tfstate"), "content_sha1")
 		s.remove("out")
 
-		assert.Equal(t, seen.Drift, s.expect(loop.Applied, s.app().Reconcile).Drift)
-		assert.Empty(t, s.expect(loop.Unchanged, s.app().Reconcile).Drift)
+		assert.Equal(t, seen.Drift, s.expect(loop.OutcomeApplied, s.app().Reconcile).Drift)
+		assert.Empty(t, s.expect(loop.OutcomeUnchanged, s.app().Reconcile).Drift)
 	})
 }
 
 func TestInitRunsOnlyWhenItMust(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
-		runner := s.app(loop.WithMode(loop.Observe))
+		runner := s.app(loop.WithMode(loop.ModeObserve))
 		inits := func(source string) float64 {
 			s.write("src/app/main.tf", source)
-			return s.commands(func() { s.expect(loop.Planned, runner.Reconcile) })["init"]
+			return s.commands(func() { s.expect(loop.OutcomePlanned, runner.Reconcile) })["init"]
 		}
 		const null = `resource "null_resource" "n" {}`
 		assert.EqualValues(t, 1, inits(one))
@@ -179,13 +181,32 @@ func TestInitRunsOnlyWhenItMust(t *testing.T) {
 
 		lock := s.read(filepath.Join(s.workingCopy(), ".terraform.lock.hcl"))
 		s.write("src/app/.terraform.lock.hcl", strings.Replace(lock, `"3.3.0"`, `"3.0.0"`, 1))
-		assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "3.0.0", "the lock file is respected")
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, runner.Reconcile).Err, "3.0.0", "the lock file is respected")
 		s.write("src/app/.terraform.lock.hcl", lock)
 		assert.EqualValues(t, 1, inits(null))
 
 		s.remove("src/app/.terraform.lock.hcl")
 		assert.EqualValues(t, 1, inits(one))
 		assert.Empty(t, s.files(filepath.Join(s.workingCopy(), ".terraform/providers")), "what is no longer used is removed")
+	})
+}
+
+func TestProvidersComeOnlyFromAMirror(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		s.write("src/app/main.tf", `resource "null_resource" "n" {}`)
+		s.write("empty/.keep", "")
+		observe, empty := loop.WithMode(loop.ModeObserve), loop.WithMirror(s.path("empty"))
+
+		// The site's CLI configuration has the provider.
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.app(observe, empty).Reconcile).Err, "/empty")
+		s.expect(loop.OutcomePlanned, s.app(observe).Reconcile)
+
+		here, err := os.Getwd()
+		require.NoError(t, err)
+		relative, err := filepath.Rel(here, testbed.Mirror(t))
+		require.NoError(t, err)
+		ran := s.commands(func() { s.expect(loop.OutcomePlanned, s.app(observe, loop.WithMirror(relative), empty).Reconcile) })
+		assert.Contains(t, ran, "init")
 	})
 }
 
@@ -198,19 +219,19 @@ resource "terraform_data" "a" {
 		s.write("src/app/make.sh", "#!/bin/sh\necho made >made\n")
 		require.NoError(t, os.Chmod(s.path("src/app/make.sh"), 0o755))
 		runner := s.app()
-		s.expect(loop.Applied, runner.Reconcile)
-		s.expect(loop.Unchanged, runner.Reconcile)
+		s.expect(loop.OutcomeApplied, runner.Reconcile)
+		s.expect(loop.OutcomeUnchanged, runner.Reconcile)
 		before := s.files("state")
 
-		s.expect(loop.Unchanged, runner.Reconcile)
+		s.expect(loop.OutcomeUnchanged, runner.Reconcile)
 		assert.Equal(t, before, s.files("state"))
 
 		for _, dir := range []string{"src/app/x", "src/app/y"} {
 			s.write(dir+"/notes.txt", strings.Repeat("x", 10_000))
-			s.expect(loop.Unchanged, runner.Reconcile)
+			s.expect(loop.OutcomeUnchanged, runner.Reconcile)
 			s.remove(dir)
 		}
-		s.expect(loop.Unchanged, runner.Reconcile)
+		s.expect(loop.OutcomeUnchanged, runner.Reconcile)
 		after := s.files("state")
 		assert.Len(t, after, len(before))
 		for name, info := range after {
@@ -231,7 +252,7 @@ resource "terraform_data" "a" {
 output "text" { value = var.text }`)
 		text := strings.Repeat("x", 200_000)
 
-		result := s.expect(loop.Applied, s.runner(loop.Configuration{Variables: map[string]any{"text": text}}).Reconcile)
+		result := s.expect(loop.OutcomeApplied, s.runner(loop.Configuration{Variables: map[string]any{"text": text}}).Reconcile)
 
 		assert.Equal(t, 4, result.Add)
 		assert.Equal(t, len(text)+2, len(result.Outputs["text"].Value))
@@ -254,19 +275,19 @@ output "password" {
 			loop.WithEnv(map[string]string{"TOKEN": "correct-horse-battery", "TF_VAR_pin": "tr0ub4"}), loop.WithLogger(log),
 			loop.WithProgress(func(p loop.Progress) { fmt.Fprint(&seen, p) }),
 			loop.WithResults(func(r loop.Result) {
-				fmt.Fprintf(&seen, "%v %+v %#v", r, r, r.Outputs)
+				fmt.Fprintf(&seen, "%v %v %#v", r, r.Outputs, r)
 				require.NoError(t, json.NewEncoder(&seen).Encode(r))
 				log.Info("result", "result", r)
 				seen.WriteString(s.read("state/app/record.json"))
 			}))
 
 		s.write("src/app/main.tf", module)
-		assert.JSONEq(t, `"hunter2"`, string(s.expect(loop.Applied, runner.Reconcile).Outputs["password"].Value))
+		assert.JSONEq(t, `"hunter2"`, string(s.expect(loop.OutcomeApplied, runner.Reconcile).Outputs["password"].Value))
 		s.write("src/app/main.tf", module+`
 resource "terraform_data" "a" {
   provisioner "local-exec" { command = "echo refused ${nonsensitive(var.password)} $TOKEN $TF_VAR_pin; exit 1" }
 }`)
-		assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "refused")
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, runner.Reconcile).Err, "refused")
 
 		assert.NotContains(t, seen.String(), "hunter2")
 		assert.NotContains(t, seen.String(), "tr0ub4")
@@ -279,12 +300,13 @@ func TestProgressIsReportedDuringALongApply(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", stalls)
 		var steps []loop.Step
-		s.expect(loop.Applied, s.app(loop.WithProgress(func(p loop.Progress) {
-			if p.Address != "terraform_data.done" && (len(steps) == 0 || steps[len(steps)-1] != p.Step) {
-				steps = append(steps, p.Step)
+		s.expect(loop.OutcomeApplied, s.app(loop.WithProgress(func(p loop.Progress) {
+			// A slow machine sees more heartbeats, the later ones perhaps after the end.
+			if p.Address == "terraform_data.done" || p.Step == loop.StepResourceRunning && slices.Contains(steps, p.Step) {
+				return
 			}
-			if p.Step == loop.ResourceRunning && p.Address == "terraform_data.slow" {
-				assert.Equal(t, loop.Create, p.Action)
+			if steps = append(steps, p.Step); p.Step == loop.StepResourceRunning {
+				assert.Equal(t, loop.ActionCreate, p.Action)
 				assert.Positive(t, p.Elapsed)
 				assert.EqualValues(t, 1, s.metric("running_clis")[""])
 				s.write("proceed", "")
@@ -292,35 +314,10 @@ func TestProgressIsReportedDuringALongApply(t *testing.T) {
 		})).Reconcile)
 
 		assert.Equal(t, []loop.Step{
-			loop.Initializing, loop.Planning, loop.Applying,
-			loop.ResourceStarted, loop.ResourceRunning, loop.ResourceDone, loop.Planning,
+			loop.StepInitializing, loop.StepPlanning, loop.StepApplying,
+			loop.StepResourceStarted, loop.StepResourceRunning, loop.StepResourceDone, loop.StepPlanning,
 		}, steps)
 		assert.Zero(t, s.metric("running_clis")[""])
 		assert.Equal(t, map[string]float64{"applied": 1}, s.metric("pass_duration_seconds"))
 	})
-}
-
-func TestBadArgumentsAreRefused(t *testing.T) {
-	self, err := os.Executable() // any program will do, since none is run
-	require.NoError(t, err)
-	refusal := func(c loop.Configuration, stateDir string, opts ...loop.Option) error {
-		_, err := loop.NewRunner(c, stateDir, append([]loop.Option{loop.WithCLI(self)}, opts...)...)
-		return err
-	}
-	app := loop.Configuration{Name: "app"}
-	require.NoError(t, refusal(loop.Configuration{Name: "réseau 1"}, "state"))
-
-	for _, name := range []string{"", ".", "..", "../app", "a/b", `a\b`, ".hidden", strings.Repeat("n", 256)} {
-		assert.ErrorContains(t, refusal(loop.Configuration{Name: name}, "state"), "cannot name a configuration")
-	}
-	assert.ErrorContains(t, refusal(app, ""), "a state directory is required")
-	assert.ErrorContains(t, refusal(loop.Configuration{Name: "app", Variables: map[string]any{"f": func() {}}}, "state"), "variable f")
-	for want, opt := range map[string]loop.Option{
-		"CLI not found": loop.WithCLI("./absent"), "unknown mode": loop.WithMode("dry"),
-		"unknown withdrawal": loop.WithWithdrawal(""), "negative": loop.WithMaxDeletes(-1),
-		"concurrency": loop.WithConcurrency(0), "interval": loop.WithInterval(0),
-		"timeout": loop.WithTimeout(0), "back-off": loop.WithBackoff(2, 1),
-	} {
-		assert.ErrorContains(t, refusal(app, "state", opt), want)
-	}
 }

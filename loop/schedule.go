@@ -45,14 +45,16 @@ func (e *entry) trigger() {
 }
 
 // heldBack reports whether other options might let its last plan through.
-func (e *entry) heldBack() bool { return e.last.Outcome == Blocked || e.last.Outcome == Planned }
+func (e *entry) heldBack() bool {
+	return e.last.Outcome == OutcomeBlocked || e.last.Outcome == OutcomePlanned
+}
 
 // due is worked out each time, so that new options move it.
 func (e *entry) due(s *settings) time.Time {
 	if !e.triggered.IsZero() {
 		return e.triggered
 	}
-	wait := s.intervalOf(e.inputs)
+	wait := s.resyncOf(e.inputs)
 	if e.failures > 0 {
 		wait = min(wait, s.firstRetry)
 		for i := 1; i < e.failures && wait < s.lastRetry; i++ {
@@ -60,13 +62,6 @@ func (e *entry) due(s *settings) time.Time {
 		}
 	}
 	return e.ended.Add(wait).Add(time.Duration(float64(wait) * jitter * e.luck))
-}
-
-func (s *settings) intervalOf(in inputs) time.Duration {
-	if in.interval > 0 {
-		return in.interval
-	}
-	return s.interval
 }
 
 // dispatch starts the passes that are due, the longest overdue first, and
@@ -89,7 +84,7 @@ func (l *Loop) dispatch(ctx context.Context, workers *sync.WaitGroup) (wait time
 	}
 	slices.SortFunc(ready, func(a, b *entry) int { return a.due(s).Compare(b.due(s)) })
 	for _, e := range ready {
-		if l.running >= s.concurrency || l.stopped || ctx.Err() != nil {
+		if l.running >= s.workers || l.stopped || ctx.Err() != nil {
 			break
 		}
 		l.shared.metrics.waits.Observe(now.Sub(e.due(s)).Seconds())
@@ -117,7 +112,7 @@ func (l *Loop) serve(ctx context.Context, e *entry, runner *Runner, work func(*p
 	l.shared.metrics.count(e.last, -1)
 	l.shared.metrics.count(result, +1)
 	e.last = Result{Outcome: result.Outcome, Drift: result.Drift}
-	if e.failures++; result.Outcome != Failed {
+	if e.failures++; result.Outcome != OutcomeFailed {
 		e.failures = 0
 	}
 	if e.heldBack() && l.shared.settings.Load() != before {
@@ -126,7 +121,7 @@ func (l *Loop) serve(ctx context.Context, e *entry, runner *Runner, work func(*p
 	l.mu.Unlock()
 
 	l.announce(result)
-	gone := result.Outcome == Destroyed || result.Outcome == Orphaned ||
+	gone := result.Outcome == OutcomeDestroyed || result.Outcome == OutcomeOrphaned ||
 		checkName(e.name) != nil || !exists(filepath.Join(l.shared.stateDir, e.name, recordFile))
 
 	l.mu.Lock()
@@ -145,9 +140,9 @@ func (l *Loop) serve(ctx context.Context, e *entry, runner *Runner, work func(*p
 func (l *Loop) announce(result Result) {
 	log := l.shared.settings.Load().log.WithValues("configuration", result.Name, "outcome", result.Outcome)
 	switch result.Outcome {
-	case Failed, Blocked:
+	case OutcomeFailed, OutcomeBlocked:
 		log.Error(result.Err, "pass ended")
-	case Unchanged:
+	case OutcomeUnchanged:
 		log.V(1).Info("pass ended")
 	default:
 		log.Info("pass ended", "add", result.Add, "change", result.Change, "destroy", result.Destroy)

@@ -25,7 +25,7 @@ func TestWaitIsTheIntervalOrADoublingBackoff(t *testing.T) {
 		{failures: 1000, want: 15 * m},
 		{interval: s, failures: 3, want: 4 * s},
 	} {
-		e := &entry{ended: ended, inputs: inputs{interval: c.interval}, failures: c.failures, luck: c.luck}
+		e := &entry{ended: ended, inputs: inputs{resync: c.interval}, failures: c.failures, luck: c.luck}
 		assert.Equal(t, c.want, e.due(defaults()).Sub(ended), "%+v", c)
 	}
 }

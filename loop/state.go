@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/settle/settle/internal/snapshot"
 )
 
 // errEmptyState is what the CLI would take for "nothing exists".
@@ -46,56 +44,10 @@ func (p *pass) statePath() string {
 	return p.path(stateFile)
 }
 
-// checkWorkspace refuses to start on a module that was last run by hand in a
-// named workspace. In the default one, all its resources would be created again.
-func (p *pass) checkWorkspace() error {
-	// A cloud block selects its own.
-	if p.record.Retained != "" || p.cli.Env["TF_WORKSPACE"] != "" || p.snapshot.Backend == "cloud" {
-		return nil
-	}
-	text, _ := os.ReadFile(filepath.Join(p.inputs.dir, ".terraform", "environment")) // most have none
-	if selected := strings.TrimSpace(string(text)); selected != "" && selected != "default" {
-		return fmt.Errorf("%s has the workspace %q selected: pass TF_WORKSPACE to say which one to apply", p.inputs.dir, selected)
-	}
-	return nil
-}
-
-// adopt takes over the state that lies beside the module, if the loop has none
-// of its own yet. It never passes over one in silence.
-func (p *pass) adopt() error {
-	declared := p.snapshot.StatePath
-	if filepath.IsAbs(declared) {
-		return nil
-	}
-	dir, err := filepath.EvalSymlinks(p.inputs.dir)
-	if err != nil {
-		return err
-	}
-	if declared == "" {
-		beside := filepath.Join(dir, stateFile)
-		if _, occupied, _ := readState(beside); occupied && p.record.Retained == "" {
-			return fmt.Errorf("%s holds resources, but the module declares a backend: run init -migrate-state there, or remove the file", beside)
-		}
-		return nil
-	}
-	beside := filepath.Join(dir, declared)
-	data, _, err := readState(beside)
-	digest := snapshot.Hash(string(data))
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || digest == p.record.Adopted:
-		return nil
-	case p.record.Retained != "" || p.record.Adopted == "" && exists(p.path(goodStateFile)):
-		p.warn(fmt.Sprintf("%s is new or has changed, and is not used: the state is %s", beside, p.statePath()))
-		return nil
-	case err != nil:
-		return fmt.Errorf("adopt %s: %w", beside, err)
-	}
-	if err := writeIfChanged(p.statePath(), data); err != nil {
-		return err
-	}
-	p.log.Info("adopted the state beside the module", "path", beside)
-	p.record.Adopted = digest
-	return p.save()
+// lockInfoPath is where the CLI describes the lock that it holds on a state.
+func lockInfoPath(state string) string {
+	dir, name := filepath.Split(state)
+	return dir + "." + strings.TrimPrefix(name, ".") + ".lock.info"
 }
 
 // checkState makes sure that the CLI is not about to plan from a state that has
@@ -115,8 +67,7 @@ func (p *pass) checkState() error {
 	data, _, err := readState(path)
 	if unsure && !apply.Killed {
 		// The runner died too. A CLI that stops in good order removes this file.
-		lockInfo := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock.info")
-		apply.Killed = exists(lockInfo) || err != nil && !errors.Is(err, fs.ErrNotExist)
+		apply.Killed = exists(lockInfoPath(path)) || err != nil && !errors.Is(err, fs.ErrNotExist)
 		apply.Saved = !apply.Killed
 	}
 	_, unreadable := errors.AsType[*fs.PathError](err)

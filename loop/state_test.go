@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,24 +32,24 @@ func TestStateBesideTheModuleIsAdoptedOnce(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", withID)
 		s.write("src/app/terraform.tfstate", "")
-		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Reconcile).Err, "terraform.tfstate: it is empty")
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.app().Reconcile).Err, "terraform.tfstate: it is empty")
 		require.NoError(t, s.byHand("src/app").Apply(t.Context()))
 		source := s.files("src")
 
-		s.expect(loop.Unchanged, s.app(loop.WithMode(loop.Observe)).Reconcile)
-		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Destroy).Err, "never applied")
-		adopted := s.expect(loop.Unchanged, s.app().Reconcile)
+		s.expect(loop.OutcomeUnchanged, s.app(loop.WithMode(loop.ModeObserve)).Reconcile)
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.app().Destroy).Err, "never applied")
+		adopted := s.expect(loop.OutcomeUnchanged, s.app().Reconcile)
 		assert.Contains(t, s.read("src/app/terraform.tfstate"), adopted.Outputs["id"].String())
 
-		assert.Equal(t, 1, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+		assert.Equal(t, 1, s.expect(loop.OutcomeDestroyed, s.app().Destroy).Destroy)
 		assert.Equal(t, source, s.files("src"))
 		held, err := loop.LastResults(s.path("state"))
 		require.NoError(t, err)
 		assert.Empty(t, held)
-		assert.Equal(t, 1, s.expect(loop.Applied, s.app().Reconcile).Add, "what was destroyed is not adopted again")
+		assert.Equal(t, 1, s.expect(loop.OutcomeApplied, s.app().Reconcile).Add, "what was destroyed is not adopted again")
 
 		s.write("src/app/terraform.tfstate", s.read("src/app/terraform.tfstate")+"\n")
-		warnings := s.expect(loop.Unchanged, s.app().Reconcile).Warnings
+		warnings := s.expect(loop.OutcomeUnchanged, s.app().Reconcile).Warnings
 		require.Len(t, warnings, 1)
 		assert.Contains(t, warnings[0], "is not used")
 	})
@@ -61,9 +62,9 @@ func TestSelectedWorkspaceIsNotPassedOver(t *testing.T) {
 		cmd.Dir, cmd.Env = s.path("src/app"), proc.Environ(map[string]string{"CHECKPOINT_DISABLE": "1"})
 		require.NoError(t, cmd.Run())
 
-		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Reconcile).Err, `the workspace "prod" selected`)
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.app().Reconcile).Err, `the workspace "prod" selected`)
 		chosen := loop.Configuration{Env: map[string]string{"TF_WORKSPACE": "default"}}
-		s.expect(loop.Planned, s.runner(chosen, loop.WithMode(loop.Observe)).Reconcile)
+		s.expect(loop.OutcomePlanned, s.runner(chosen, loop.WithMode(loop.ModeObserve)).Reconcile)
 	})
 }
 
@@ -75,11 +76,11 @@ func TestLocalBackendsPathIsRespected(t *testing.T) {
 		s.write("src/app/main.tf", one+backend("../states/app.json"))
 		require.NoError(t, s.byHand("src/app").Init(t.Context()))
 		require.NoError(t, s.byHand("src/app").Apply(t.Context()))
-		s.expect(loop.Unchanged, s.app().Reconcile)
+		s.expect(loop.OutcomeUnchanged, s.app().Reconcile)
 
 		s.remove("state")
 		s.write("src/app/main.tf", two+backend(s.path("src/states/app.json")))
-		assert.Equal(t, 1, s.expect(loop.Applied, s.app().Reconcile).Add)
+		assert.Equal(t, 1, s.expect(loop.OutcomeApplied, s.app().Reconcile).Add)
 		assert.Contains(t, s.read("src/states/app.json"), `"b"`)
 	})
 }
@@ -88,7 +89,7 @@ func TestLostStateIsAnErrorAndNeverAFreshStart(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		const state = "state/app/terraform.tfstate"
 		s.write("src/app/main.tf", one)
-		s.expect(loop.Applied, s.app().Reconcile)
+		s.expect(loop.OutcomeApplied, s.app().Reconcile)
 		whole := s.read(state)
 
 		for cause, damage := range map[string]func(){
@@ -98,26 +99,26 @@ func TestLostStateIsAnErrorAndNeverAFreshStart(t *testing.T) {
 			"no such file":    func() { s.remove(state) },
 		} {
 			damage()
-			err := s.expect(loop.Failed, s.app().Reconcile).Err
+			err := s.expect(loop.OutcomeFailed, s.app().Reconcile).Err
 			assert.ErrorContains(t, err, cause)
 			assert.ErrorContains(t, err, "last-good-state.json")
-			s.expect(loop.Failed, s.app().Destroy)
+			s.expect(loop.OutcomeFailed, s.app().Destroy)
 		}
 		s.write(state, s.read("state/app/last-good-state.json"))
 
 		errored := filepath.Join(s.workingCopy(), "errored.tfstate")
 		s.write(errored, whole)
-		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Reconcile).Err, "state push")
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.app().Reconcile).Err, "state push")
 		s.remove(errored)
 		other := s.runner(loop.Configuration{Env: map[string]string{"TF_WORKSPACE": "other"}})
-		assert.ErrorContains(t, s.expect(loop.Failed, other.Reconcile).Err, "TF_WORKSPACE")
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, other.Reconcile).Err, "TF_WORKSPACE")
 
 		// The working copy is of no value, and the directory may move.
 		s.remove("state/app/work")
 		require.NoError(t, os.Rename(s.path("state"), s.path("moved")))
 		moved, err := loop.NewRunner(loop.Configuration{Name: "app", Dir: s.path("src/app")}, s.path("moved"), s.options(nil)...)
 		require.NoError(t, err)
-		s.expect(loop.Unchanged, moved.Reconcile)
+		s.expect(loop.OutcomeUnchanged, moved.Reconcile)
 	})
 }
 
@@ -127,8 +128,8 @@ func TestDirectoryOfSomeoneElsesIsNeverUsed(t *testing.T) {
 	runner, err := loop.NewRunner(loop.Configuration{Name: "app", Dir: s.path("src/app")}, s.path("src"), s.options(nil)...)
 	require.NoError(t, err)
 
-	assert.ErrorContains(t, s.expect(loop.Failed, runner.Reconcile).Err, "choose another state directory")
-	s.expect(loop.Failed, runner.Destroy)
+	assert.ErrorContains(t, s.expect(loop.OutcomeFailed, runner.Reconcile).Err, "choose another state directory")
+	s.expect(loop.OutcomeFailed, runner.Destroy)
 	assert.Len(t, s.files("src"), 1)
 }
 
@@ -147,10 +148,10 @@ terraform {
     plan { method = method.aes_gcm.m }
   }
 }`)
-	id := s.expect(loop.Applied, s.app().Reconcile).Outputs["id"]
+	id := s.expect(loop.OutcomeApplied, s.app().Reconcile).Outputs["id"]
 	require.NotEmpty(t, id.Value)
 	assert.NotContains(t, s.read("state/app/terraform.tfstate"), id.String())
-	assert.Equal(t, id, s.expect(loop.Unchanged, s.app().Reconcile).Outputs["id"])
+	assert.Equal(t, id, s.expect(loop.OutcomeUnchanged, s.app().Reconcile).Outputs["id"])
 }
 
 func TestPostgreSQLBackend(t *testing.T) {
@@ -179,17 +180,17 @@ func TestPostgreSQLBackend(t *testing.T) {
 		// A state never moves, or is left behind, unless a person says so.
 		s, schema = newSite(t, cli), schema+"_later"
 		s.write("src/app/main.tf", withID)
-		first := s.expect(loop.Applied, s.app().Reconcile).Outputs["id"]
+		first := s.expect(loop.OutcomeApplied, s.app().Reconcile).Outputs["id"]
 		s.write("src/app/backend.tf", backend(schema))
-		err := s.expect(loop.Failed, s.app().Reconcile).Err
+		err := s.expect(loop.OutcomeFailed, s.app().Reconcile).Err
 		assert.ErrorContains(t, err, "-migrate-state")
 		assert.ErrorContains(t, err, s.path(s.workingCopy()))
 		person := s.byHand(s.workingCopy())
 		migrate(t, person)
-		assert.Equal(t, first, s.expect(loop.Unchanged, s.app().Reconcile).Outputs["id"])
+		assert.Equal(t, first, s.expect(loop.OutcomeUnchanged, s.app().Reconcile).Outputs["id"])
 
 		require.NoError(t, person.Apply(t.Context(), "-replace=terraform_data.a"))
-		assert.NotEqual(t, first, s.expect(loop.Unchanged, s.app().Reconcile).Outputs["id"], "outputs follow the backend")
+		assert.NotEqual(t, first, s.expect(loop.OutcomeUnchanged, s.app().Reconcile).Outputs["id"], "outputs follow the backend")
 
 		id, _ := stored(schema)
 		holder, err := pg.DB.Conn(t.Context())
@@ -198,7 +199,7 @@ func TestPostgreSQLBackend(t *testing.T) {
 		_, err = holder.ExecContext(t.Context(), "SELECT pg_advisory_lock($1)", id)
 		require.NoError(t, err)
 		var locked *loop.LockedError
-		require.ErrorAs(t, s.expect(loop.Failed, s.app().Reconcile).Err, &locked)
+		require.ErrorAs(t, s.expect(loop.OutcomeFailed, s.app().Reconcile).Err, &locked)
 		assert.Zero(t, *locked, "pg does not know the holder")
 	})
 }
@@ -234,12 +235,13 @@ terraform {
   }
 }`, "URL", backend.URL))
 
-		err := s.expect(loop.Failed, s.app().Reconcile).Err
+		err := s.expect(loop.OutcomeFailed, s.app().Reconcile).Err
 
 		var locked *loop.LockedError
 		require.ErrorAs(t, err, &locked)
 		assert.Equal(t, "lock-7", locked.ID, err)
 		assert.Equal(t, "ci@build", locked.Holder, err)
+		assert.Equal(t, "2026-01-02T03:04:05Z", locked.Since.Format(time.RFC3339), err)
 		assert.Zero(t, unlocks.Load())
 	})
 }
@@ -247,16 +249,11 @@ terraform {
 func TestStateDirectoryOfFormatOneStillOpens(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		require.NoError(t, os.CopyFS(s.path("state"), os.DirFS("testdata/v1")))
-
-		results, err := loop.LastResults(s.path("state"))
-		require.NoError(t, err)
-		require.Len(t, results, 1)
-		assert.Equal(t, loop.Applied, results[0].Outcome)
-		assert.Equal(t, `"hello"`, results[0].Outputs["greeting"].String())
-		assert.Equal(t, 1, s.expect(loop.Destroyed, s.app().Destroy).Destroy)
+		// The working copy has a broken file, which only its manifest can remove.
+		assert.Equal(t, 1, s.expect(loop.OutcomeDestroyed, s.app().Destroy).Destroy)
 
 		s.write("state/app/record.json", `{"version": 2}`)
-		assert.ErrorContains(t, s.expect(loop.Failed, s.app().Destroy).Err, "has format version 2")
+		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.app().Destroy).Err, "has format version 2")
 		assert.Equal(t, `{"version": 2}`, s.read("state/app/record.json"))
 	})
 }

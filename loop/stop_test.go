@@ -30,7 +30,7 @@ func TestCancelledApplyIsFinishedByTheNextPass(t *testing.T) {
 		s.write("src/app/main.tf", stalls)
 		ctx, cancel := context.WithCancel(t.Context())
 		_, done := s.stall(ctx)
-		assert.ErrorIs(t, s.expect(loop.Failed, s.app().Reconcile).Err, loop.ErrBusy)
+		assert.ErrorIs(t, s.expect(loop.OutcomeFailed, s.app().Reconcile).Err, loop.ErrBusy)
 
 		cancel()
 		stopped := <-done
@@ -38,8 +38,8 @@ func TestCancelledApplyIsFinishedByTheNextPass(t *testing.T) {
 		assert.Empty(t, stopped.Unconfirmed)
 
 		s.write("proceed", "")
-		finished := s.expect(loop.Applied, s.app().Reconcile)
-		assert.Equal(t, []loop.Change{{Address: "terraform_data.slow", Action: loop.Replace}}, finished.Changes)
+		finished := s.expect(loop.OutcomeApplied, s.app().Reconcile)
+		assert.Equal(t, []loop.Change{{Address: "terraform_data.slow", Action: loop.ActionReplace}}, finished.Changes)
 		assert.Equal(t, "created\n", s.read("log"))
 	})
 }
@@ -50,15 +50,15 @@ func TestResourceTaintedInAnyOtherWayIsStillGuarded(t *testing.T) {
 resource "terraform_data" "a" {
   provisioner "local-exec" { command = "exit 1" }
 }`)
-		s.expect(loop.Failed, s.app().Reconcile)
-		s.expectBlocked(loop.DeletionGate, s.app().Reconcile)
+		s.expect(loop.OutcomeFailed, s.app().Reconcile)
+		s.expectBlocked(loop.GateDeletion, s.app().Reconcile)
 	})
 }
 
 func TestKilledApplyIsUnconfirmedAndTheLastGoodStateIsKept(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.write("src/app/main.tf", withID)
-		id := s.expect(loop.Applied, s.app().Reconcile).Outputs["id"]
+		id := s.expect(loop.OutcomeApplied, s.app().Reconcile).Outputs["id"]
 		s.write("src/app/main.tf", withID+stalls)
 		cli, done := s.stall(t.Context())
 
@@ -69,9 +69,9 @@ func TestKilledApplyIsUnconfirmedAndTheLastGoodStateIsKept(t *testing.T) {
 
 		s.write("state/app/terraform.tfstate", "") // as if it had been saving
 		s.write("proceed", "")
-		next := s.expect(loop.Applied, s.app().Reconcile)
+		next := s.expect(loop.OutcomeApplied, s.app().Reconcile)
 		assert.Equal(t, id, next.Outputs["id"])
 		assert.Contains(t, next.Unconfirmed, "terraform_data.slow")
-		assert.Empty(t, s.expect(loop.Unchanged, s.app().Reconcile).Unconfirmed)
+		assert.Empty(t, s.expect(loop.OutcomeUnchanged, s.app().Reconcile).Unconfirmed)
 	})
 }

@@ -142,11 +142,11 @@ func (f flags) options() []loop.Option {
 		env["TF_CLI_CONFIG_FILE"], _ = filepath.Abs(file)
 	}
 	opts := []loop.Option{
-		loop.WithCLI(f.cli), loop.WithEnv(env), loop.WithInterval(f.interval),
+		loop.WithCLIPath(f.cli), loop.WithEnv(env), loop.WithResync(f.interval),
 		loop.WithMaxDeletes(f.maxDeletes), loop.WithApprovalRequired(len(f.approved) > 0),
 	}
 	if f.observe {
-		opts = append(opts, loop.WithMode(loop.Observe))
+		opts = append(opts, loop.WithMode(loop.ModeObserve))
 	}
 	return opts
 }
@@ -186,8 +186,7 @@ func once(ctx context.Context, f flags, configurations []loop.Configuration, opt
 
 // forever keeps them applied until ctx ends, with a Loop.
 func forever(ctx context.Context, f flags, configurations []loop.Configuration, opts []loop.Option) error {
-	source := loop.SourceFunc(func(context.Context) ([]loop.Configuration, error) { return configurations, nil })
-	l, err := loop.New(source, f.state, opts...)
+	l, err := loop.New(loop.Static(configurations...), f.state, opts...)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ type line struct {
 func (p *printer) result(r loop.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.Outcome == loop.Orphaned {
+	if r.Outcome == loop.OutcomeOrphaned {
 		fmt.Fprintf(p.stderr, "%s: no -module names it, so it is left as it is\n", r.Name)
 		return
 	}
@@ -89,14 +89,14 @@ func (p *printer) row(r loop.Result) {
 		note("drift: %s (%s)", d.Address, d.Action)
 	}
 	switch r.Outcome {
-	case loop.Planned, loop.Blocked:
+	case loop.OutcomePlanned, loop.OutcomeBlocked:
 		for _, c := range r.Changes {
 			note("would %s %s", c.Action, c.Address)
 		}
 		if r.Err == nil {
 			note("digest: %s", r.Digest)
 		}
-	case loop.Applied:
+	case loop.OutcomeApplied:
 		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
 			note("%s = %s", name, r.Outputs[name])
 		}

@@ -79,9 +79,10 @@ resource "terraform_data" "after" { depends_on = [local_file.during] }`, dir, fi
 				require.NoError(t, program.Process.Signal(signal))
 				eventually(t, fmt.Sprintf("/proc/%d/fd/1", pidIn(t, filepath.Join(dir, "pid"))), "Stopping operation")
 
+				drained := make(chan error, 1)
 				drain := func() {
 					_, err := io.ReadFull(pipe, make([]byte, len(content)-1))
-					assert.NoError(t, err)
+					drained <- err
 				}
 				if signal == syscall.SIGTERM {
 					drain()
@@ -93,7 +94,11 @@ resource "terraform_data" "after" { depends_on = [local_file.during] }`, dir, fi
 				}
 
 				next := passes(t, 0, once...)[0]
-				assert.Equal(t, []any{"applied", 1, 0}, []any{next.Outcome, next.Add, next.Destroy})
+				require.NoError(t, <-drained)
+				// The CLI says that it is stopping a moment before it does, so it may
+				// have created "after" too. Anything created twice would add to that.
+				assert.LessOrEqual(t, next.Add, 1)
+				assert.Zero(t, next.Destroy)
 				assert.Empty(t, next.Unconfirmed)
 				pidIn(t, filepath.Join(dir, "pid")) // still one line
 			})

@@ -51,13 +51,13 @@ func tour(ctx context.Context, out *printer, opts []loop.Option) error {
 		pass    func(context.Context) (loop.Result, error)
 		want    loop.Outcome
 	}{
-		{"a new module", regions(`["eu", "us"]`), runner.Reconcile, loop.Applied},
-		{"nothing has changed", func() error { return nil }, runner.Reconcile, loop.Unchanged},
-		{"a region is added", regions(`["ap", "eu", "us"]`), runner.Reconcile, loop.Applied},
-		{"a region is removed", regions(`["ap", "eu"]`), runner.Reconcile, loop.Blocked},
-		{"that plan is approved", func() error { runner.Approve(last.Digest); return nil }, runner.Reconcile, loop.Applied},
-		{"main.tf is emptied", write("main.tf", ""), runner.Reconcile, loop.Failed},
-		{"destroy, with no source", func() error { return os.RemoveAll(dir) }, runner.Destroy, loop.Destroyed},
+		{"a new module", regions(`["eu", "us"]`), runner.Reconcile, loop.OutcomeApplied},
+		{"nothing has changed", func() error { return nil }, runner.Reconcile, loop.OutcomeUnchanged},
+		{"a region is added", regions(`["ap", "eu", "us"]`), runner.Reconcile, loop.OutcomeApplied},
+		{"a region is removed", regions(`["ap", "eu"]`), runner.Reconcile, loop.OutcomeBlocked},
+		{"that plan is approved", func() error { runner.Approve(last.Digest); return nil }, runner.Reconcile, loop.OutcomeApplied},
+		{"main.tf is emptied", write("main.tf", ""), runner.Reconcile, loop.OutcomeFailed},
+		{"destroy, with no source", func() error { return os.RemoveAll(dir) }, runner.Destroy, loop.OutcomeDestroyed},
 	} {
 		if err := step.prepare(); err != nil {
 			return err

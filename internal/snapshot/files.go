@@ -157,10 +157,11 @@ func (t *taker) list(dir place) (names []string) {
 
 // isInput reports whether the CLI reads a file of this name unasked.
 func isInput(name string) bool {
-	return isConfiguration(name) || isAutoVarFile(name) || name == LockFile
+	return IsConfiguration(name) || isAutoVarFile(name) || name == lockFile
 }
 
-func isConfiguration(name string) bool {
+// IsConfiguration reports whether either CLI loads a file of this name as code.
+func IsConfiguration(name string) bool {
 	ext := path.Ext(strings.TrimSuffix(name, ".json"))
 	return (ext == ".tf" || ext == ".tofu") && !strings.HasPrefix(name, ".")
 }

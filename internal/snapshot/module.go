@@ -91,7 +91,7 @@ func (t *taker) configurationFiles(dir place) []string {
 	var primary, overrides []string
 	all := t.list(dir)
 	for _, name := range all {
-		if !isConfiguration(name) {
+		if !IsConfiguration(name) {
 			continue
 		}
 		native := strings.TrimSuffix(name, ".json")

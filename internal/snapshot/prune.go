@@ -19,11 +19,11 @@ func (s *Snapshot) Prune(dir string) error {
 	dir = filepath.Join(dir, s.Root)
 	keep := map[string]bool{"modules/modules.json": true}
 
-	lock, err := os.ReadFile(filepath.Join(dir, LockFile))
+	lock, err := os.ReadFile(filepath.Join(dir, lockFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	body, err := parse(LockFile, lock)
+	body, err := parse(lockFile, lock)
 	if err != nil {
 		return err
 	}

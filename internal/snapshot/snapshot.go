@@ -17,8 +17,8 @@ import (
 	"github.com/settle/settle/internal/cli"
 )
 
-// LockFile is the dependency lock file's name.
-const LockFile = ".terraform.lock.hcl"
+// lockFile is the dependency lock file's name.
+const lockFile = ".terraform.lock.hcl"
 
 // Request says what to capture.
 type Request struct {
@@ -104,14 +104,14 @@ func Take(r Request) (*Snapshot, error) {
 	if s.StatePath != "" {
 		delete(s.Files, path.Join(s.Root, filepath.ToSlash(s.StatePath)))
 	}
-	t.require("lock", string(s.Files[path.Join(s.Root, LockFile)].Data))
+	t.require("lock", string(s.Files[path.Join(s.Root, lockFile)].Data))
 	s.Requirements = Hash(slices.Sorted(maps.Keys(t.requirements))...)
 	return s, nil
 }
 
 // HasLockFile reports whether the module pins its providers.
 func (s *Snapshot) HasLockFile() bool {
-	_, ok := s.Files[path.Join(s.Root, LockFile)]
+	_, ok := s.Files[path.Join(s.Root, lockFile)]
 	return ok
 }
 

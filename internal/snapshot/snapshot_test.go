@@ -132,7 +132,7 @@ func TestRequirementsChangeOnlyWithWhatInitNeeds(t *testing.T) {
 		"a module's name":  {files{"app/main.tf": strings.Replace(base, `"m"`, `"n"`, 1)}, true},
 		"a provider":       {files{"app/main.tf": base + `data "local_file" "f" {}`}, true},
 		"a backend":        {files{"app/main.tf": base, "app/b.tf.json": `{"terraform": {"backend": {"pg": {}}}}`}, true},
-		"a lock file":      {files{"app/main.tf": base, "app/" + LockFile: "# pinned"}, true},
+		"a lock file":      {files{"app/main.tf": base, "app/" + lockFile: "# pinned"}, true},
 	} {
 		assert.Equal(t, c.changes, requirements(c.files) != before, name)
 	}
@@ -226,7 +226,7 @@ func TestSyncThatFailsHalfWayLeavesNothingForGood(t *testing.T) {
 func TestPruneKeepsOnlyWhatInitSelected(t *testing.T) {
 	const provider = ".terraform/providers/example.com/acme/thing/"
 	dir := files{
-		"app/" + LockFile:                         `provider "example.com/acme/thing" { version = "2.0.0" }`,
+		"app/" + lockFile:                         `provider "example.com/acme/thing" { version = "2.0.0" }`,
 		"app/" + provider + "1.0.0/os_arch":       "-> ../../../../../../../mirror",
 		"app/" + provider + "2.0.0/os_arch/thing": "",
 		"app/mirror/thing":                        "",

@@ -72,7 +72,7 @@ func (s *Snapshot) sync(dir string) error {
 
 // RestoreLockFile undoes what init has added to the module's own lock file.
 func (s *Snapshot) RestoreLockFile(dir string) error {
-	name := path.Join(s.Root, LockFile)
+	name := path.Join(s.Root, lockFile)
 	return s.Files[name].write(filepath.Join(dir, name))
 }
 
@@ -80,7 +80,7 @@ func (s *Snapshot) RestoreLockFile(dir string) error {
 // configuration and variables must still be equal: a module may rewrite any
 // other file, and putting the old content back would be endless drift.
 func intact(name string, file File) bool {
-	if base := filepath.Base(name); isConfiguration(base) || isAutoVarFile(base) {
+	if base := filepath.Base(name); IsConfiguration(base) || isAutoVarFile(base) {
 		data, err := os.ReadFile(name)
 		return err == nil && bytes.Equal(data, file.Data)
 	}

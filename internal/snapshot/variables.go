@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/settle/settle/internal/cli"
+	"github.com/settle/settle/internal/schema"
 )
 
 func (t *taker) declare(block *hcl.Block) {
@@ -85,13 +86,17 @@ func (t *taker) setVariables(files []string, values map[string]json.RawMessage) 
 	}
 	undeclared := slices.DeleteFunc(slices.Sorted(maps.Keys(values)), t.isDeclared)
 	if len(undeclared) > 0 {
-		return fmt.Errorf("the module declares no variable named %s", strings.Join(undeclared, " or "))
+		return fmt.Errorf("the module declares no variable named %s%s", strings.Join(undeclared, " or "), t.nearest(undeclared[0]))
 	}
 	data, err := cli.Marshal(values)
 	if err != nil {
 		return err
 	}
 	return t.addVarFile(prefix+"-variables.auto.tfvars.json", "variables.json", data)
+}
+
+func (t *taker) nearest(wrong string) string {
+	return schema.Suggest(wrong, slices.Sorted(maps.Keys(t.variables)))
 }
 
 func (t *taker) isDeclared(name string) bool {

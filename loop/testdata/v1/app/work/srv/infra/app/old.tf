@@ -1,0 +1,1 @@
+resource "dropped since the last sync" {
