@@ -2,7 +2,9 @@
 // controller built on settle can be tested with no binary and no network.
 //
 // Declare the resource types that the controller uses, and give it the
-// provider's Setup in place of the real one. The test then plays the outside
-// world: it looks at the objects, changes them behind the controller's back, and
-// makes calls slow or fail.
+// provider's Setup in place of the real one. Where the controller names its
+// provider itself, give its store [settle.WithProviderOverride] instead.
+//
+// The test then plays the outside world: it looks at the objects, changes them
+// behind the controller's back, and makes calls slow or fail.
 package settletest

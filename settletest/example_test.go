@@ -43,3 +43,21 @@ func Example() {
 	// update <nil>
 	// map[id:logs name:logs versioned:true]
 }
+
+// The code under test names a real provider, and the store puts this one in its place.
+func ExampleProvider_Setup() {
+	fake := settletest.NewProvider(settletest.Type{
+		Name: "random_password", Arguments: []string{"length"}, Computed: []string{"result"}, Sensitive: []string{"result"},
+	})
+	store, err := settle.NewWorkspaceStore(settle.DirFs(afero.NewMemMapFs(), "state"),
+		settle.WithProviderOverride("hashicorp/random", fake.Setup()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+
+	password := settle.Resource{Key: "db", Type: "random_password", Parameters: map[string]any{"length": 24}}
+	outcome, err := store.Reconcile(context.Background(), password, settle.Provider("hashicorp/random", "3.9.0"))
+	fmt.Println(outcome.Attributes.Get("result"), fake.Changes(), err)
+	// Output: (sensitive) [{create random_password random_password-1}] <nil>
+}

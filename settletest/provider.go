@@ -8,30 +8,12 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/internal/tree"
 )
-
-// Type is a resource type. Every type also has a computed attribute "id", can
-// be imported by it, and is a data source that takes it.
-type Type struct {
-	Name string
-	// Arguments are the attributes that can be set. Each takes any value.
-	Arguments []string
-	// Computed are attributes that get a new, unique string at each create.
-	Computed []string
-	// Sensitive are those of the above that the schema marks as such.
-	Sensitive []string
-	// ForceNew are the arguments that cannot be changed in place.
-	ForceNew []string
-	// IDFrom is the argument that is an object's ID, so that a second create
-	// with the same value fails. By default an ID is assigned.
-	IDFrom string
-}
 
 // Op is a kind of call.
 type Op string
@@ -50,15 +32,10 @@ type Call struct {
 	Type, ID string
 }
 
-// A call that fails with one of these takes effect all the same.
-var (
-	// ErrLostReply leaves settle without an answer, as a crash would.
-	ErrLostReply = errors.New("the reply was lost")
-	// ErrHalfway reports a failure beside the new state, so a create is tainted.
-	ErrHalfway = errors.New("the call failed halfway")
-)
-
 // Provider holds the objects. It is safe for concurrent use.
+//
+// Its methods panic if they are given a type that it lacks. Otherwise a check that
+// nothing is left would pass on a misspelling.
 type Provider struct {
 	version string
 	types   map[string]Type
@@ -73,16 +50,31 @@ type Provider struct {
 // providers keeps a store from taking two Providers for one.
 var providers atomic.Int64
 
-// NewProvider returns a provider of types, with no objects.
+// NewProvider returns a provider of types, with no objects. It panics if a type
+// is declared twice, or refers to an attribute that it lacks.
 func NewProvider(types ...Type) *Provider {
 	p := &Provider{
 		version: fmt.Sprintf("0.0.%d", providers.Add(1)),
 		types:   map[string]Type{}, objects: map[Call]map[string]any{},
 	}
 	for _, t := range types {
+		if err := t.check(); err != nil {
+			panic(fmt.Sprintf("settletest: type %q: %v", t.Name, err))
+		}
+		if _, twice := p.types[t.Name]; twice {
+			panic(fmt.Sprintf("settletest: type %q is declared twice", t.Name))
+		}
 		p.types[t.Name] = t
 	}
 	return p
+}
+
+func (p *Provider) mustHave(resourceType string) Type {
+	t, found := p.types[resourceType]
+	if !found {
+		panic(fmt.Sprintf("settletest: there is no type %q, only %q", resourceType, slices.Sorted(maps.Keys(p.types))))
+	}
+	return t
 }
 
 // Setup returns the setup that links p. It takes no configuration.
@@ -95,6 +87,7 @@ func (p *Provider) Setup() settle.Setup {
 
 // IDs returns the IDs of a type's objects, in order.
 func (p *Provider) IDs(resourceType string) []string {
+	p.mustHave(resourceType)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var ids []string
@@ -110,6 +103,7 @@ func (p *Provider) IDs(resourceType string) []string {
 // Object returns a copy of an object's attributes, with numbers as json.Number,
 // or nil if there is no such object.
 func (p *Provider) Object(resourceType, id string) map[string]any {
+	p.mustHave(resourceType)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	object, found := p.objects[Call{Type: resourceType, ID: id}]
@@ -122,10 +116,7 @@ func (p *Provider) Object(resourceType, id string) map[string]any {
 // Set changes some of an object's attributes from outside, and creates the
 // object if need be.
 func (p *Provider) Set(resourceType, id string, attributes map[string]any) error {
-	t, found := p.types[resourceType]
-	if !found {
-		return fmt.Errorf("there is no type %q", resourceType)
-	}
+	t := p.mustHave(resourceType)
 	copied, err := tree.From(attributes, func(v any) (any, error) { return v, nil })
 	if err != nil {
 		return err
@@ -148,6 +139,7 @@ func (p *Provider) Set(resourceType, id string, attributes map[string]any) error
 
 // Remove deletes an object from outside.
 func (p *Provider) Remove(resourceType, id string) {
+	p.mustHave(resourceType)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.objects, Call{Type: resourceType, ID: id})
@@ -158,40 +150,6 @@ func (p *Provider) Changes() []Call {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.calls)
-}
-
-// Intercept runs hook before every call from now on, after any earlier hooks. It
-// may block, and should then return when ctx ends. Its error fails the call.
-func (p *Provider) Intercept(hook func(ctx context.Context, call Call) error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.hooks = append(p.hooks, hook)
-}
-
-// FailNext fails the next call of a kind with err.
-func (p *Provider) FailNext(op Op, err error) {
-	var used atomic.Bool
-	p.Intercept(func(_ context.Context, call Call) error {
-		if call.Op == op && used.CompareAndSwap(false, true) {
-			return err
-		}
-		return nil
-	})
-}
-
-// Delay makes every call of a kind take d longer.
-func (p *Provider) Delay(op Op, d time.Duration) {
-	p.Intercept(func(ctx context.Context, call Call) error {
-		if call.Op != op {
-			return nil
-		}
-		select {
-		case <-time.After(d):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
 }
 
 // perform makes a call. object is what a create or an update is to store, and

@@ -9,8 +9,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
-	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/msgpack"
 
 	"github.com/settle/settle/internal/tree"
 )
@@ -27,56 +25,6 @@ func newServer(p *Provider) *server {
 	s := &server{provider: p}
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
-}
-
-func (t Type) schema(data bool) *tfprotov6.Schema {
-	attributes := []*tfprotov6.SchemaAttribute{{Name: "id", Type: tftypes.String, Computed: !data, Required: data}}
-	for _, name := range slices.Concat(t.Arguments, t.Computed) {
-		a := &tfprotov6.SchemaAttribute{Name: name, Type: tftypes.String, Computed: true, Sensitive: slices.Contains(t.Sensitive, name)}
-		if slices.Contains(t.Arguments, name) {
-			a.Type, a.Optional, a.Computed = tftypes.DynamicPseudoType, !data, data
-		}
-		attributes = append(attributes, a)
-	}
-	return &tfprotov6.Schema{Block: &tfprotov6.SchemaBlock{Attributes: attributes}}
-}
-
-func (t Type) valueType() cty.Type {
-	types := map[string]cty.Type{"id": cty.String}
-	for _, name := range t.Computed {
-		types[name] = cty.String
-	}
-	for _, name := range t.Arguments {
-		types[name] = cty.DynamicPseudoType
-	}
-	return cty.Object(types)
-}
-
-// decode returns nil for null. settle has checked the value against the schema.
-func (t Type) decode(v *tfprotov6.DynamicValue) map[string]any {
-	decoded, err := msgpack.Unmarshal(v.MsgPack, t.valueType())
-	if err != nil {
-		panic(err)
-	}
-	object, _ := tree.FromValue(decoded).(map[string]any)
-	return object
-}
-
-func (t Type) encode(object map[string]any) *tfprotov6.DynamicValue {
-	ty := t.valueType()
-	v := cty.NullVal(ty)
-	if object != nil {
-		attributes := map[string]cty.Value{}
-		for name := range ty.AttributeTypes() {
-			attributes[name] = tree.ToValue(object[name])
-		}
-		v = cty.ObjectVal(attributes)
-	}
-	encoded, err := msgpack.Marshal(v, ty)
-	if err != nil {
-		panic(err) // Set has checked whatever came from outside
-	}
-	return &tfprotov6.DynamicValue{MsgPack: encoded}
 }
 
 // perform returns a failure as a diagnostic, or as no reply at all.
@@ -136,7 +84,7 @@ func (s *server) PlanResourceChange(_ context.Context, r *tfprotov6.PlanResource
 	t := s.provider.types[r.TypeName]
 	prior, planned := t.decode(r.PriorState), t.decode(r.ProposedNewState)
 	reply := &tfprotov6.PlanResourceChangeResponse{}
-	for _, name := range append(slices.Clone(t.ForceNew), t.IDFrom) {
+	for _, name := range t.fixed() {
 		if prior != nil && planned != nil && !reflect.DeepEqual(prior[name], planned[name]) {
 			reply.RequiresReplace = append(reply.RequiresReplace, tftypes.NewAttributePath().WithAttributeName(name))
 		}
