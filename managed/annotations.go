@@ -48,7 +48,8 @@ func (p *Pass[T]) resolutions() ([]settle.Resolution, error) {
 	}
 	intent, answer, _ := strings.Cut(text, "=")
 	verdict, id, _ := strings.Cut(answer, ":")
-	switch verdict = strings.ToLower(verdict); {
+	intent, id = strings.TrimSpace(intent), strings.TrimSpace(id)
+	switch verdict = strings.ToLower(strings.TrimSpace(verdict)); {
 	case verdict == "absent" && id == "", verdict == "created" && id != "":
 		return []settle.Resolution{{Intent: strings.ToUpper(intent), Created: id != "", ID: id}}, nil
 	}

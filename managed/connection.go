@@ -17,10 +17,10 @@ import (
 	"github.com/settle/settle"
 )
 
-// Publish makes the connection Secret hold what Converge was given through
+// WriteConnection makes the connection Secret hold what Ensure gave to
 // [Group.Publish]. It does nothing unless Converge left every resource as the
 // spec has it, and never touches a Secret that the object does not own.
-func (p *Pass[T]) Publish(ctx context.Context) error {
+func (p *Pass[T]) WriteConnection(ctx context.Context) error {
 	if !p.converged {
 		return nil
 	}
@@ -31,16 +31,16 @@ func (p *Pass[T]) Publish(ctx context.Context) error {
 	var name string
 	if len(data) > 0 {
 		name = cmp.Or(p.spec.ConnectionSecretName, p.name.Name+"-connection")
-		if err := p.writeConnection(ctx, name, data); err != nil {
+		if err := p.putConnection(ctx, name, data); err != nil {
 			return fmt.Errorf("publish the connection details: %w", err)
 		}
 	}
-	if old := p.status.ConnectionSecret; old != "" && old != name {
+	if old := p.status.ConnectionSecretName; old != "" && old != name {
 		if err := p.deleteConnection(ctx, old); err != nil {
 			return fmt.Errorf("delete the former connection Secret: %w", err)
 		}
 	}
-	p.status.ConnectionSecret = name
+	p.status.ConnectionSecretName = name
 	return nil
 }
 
@@ -59,7 +59,7 @@ func connectionData(details map[string]settle.Value) (map[string][]byte, error) 
 	return data, nil
 }
 
-func (p *Pass[T]) writeConnection(ctx context.Context, name string, data map[string][]byte) error {
+func (p *Pass[T]) putConnection(ctx context.Context, name string, data map[string][]byte) error {
 	key := types.NamespacedName{Namespace: p.secrets.own, Name: name}
 	secret, err := p.secrets.get(ctx, key)
 	switch {

@@ -1,12 +1,24 @@
 // Package managed turns one function into a controller for a custom resource.
 //
-// The resource embeds [Spec] and [Status]. The function ensures the group of
-// provider resources that one object stands for:
+// The resource has a status subresource, and embeds [Spec] and [Status]:
+//
+//	type AccountSpec struct {
+//		managed.Spec `json:",inline"`
+//		Length       int `json:"length"`
+//	}
+//
+//	type AccountStatus struct {
+//		managed.Status `json:",inline"`
+//	}
+//
+//	func (a *Account) Managed() (*managed.Spec, *managed.Status) { return &a.Spec.Spec, &a.Status.Status }
+//
+// The function ensures the group of provider resources that one object stands for:
 //
 //	func ensure(ctx context.Context, account *Account, g *managed.Group) error {
 //		password, err := g.Ensure(ctx, settle.Resource{
-//			Key: "password", Type: "random_password", Parameters: map[string]any{"length": 24},
-//		}, random)
+//			Key: "password", Type: "random_password", Parameters: map[string]any{"length": account.Spec.Length},
+//		}, settle.Provider("hashicorp/random", "~> 3.9"))
 //		if err != nil {
 //			return err
 //		}
@@ -14,10 +26,15 @@
 //		return nil
 //	}
 //
-// [Setup] supplies the rest: conditions and events, a finalizer, polling and
-// back-off, slow changes in the background, and the connection Secret. For a
-// Reconcile of your own, [NewReconciler] and [Pass] offer the same steps one by
-// one.
+// One call adds the controller, and says where its providers are to be found:
+//
+//	err := managed.Setup(mgr, "account-system", managed.Kind[*Account]{Ensure: ensure},
+//		managed.WithStoreOptions(settle.WithMirror("/plugins")))
+//
+// That supplies conditions and events, a finalizer, polling and back-off, slow
+// changes in the background, and the connection Secret. For a Reconcile of your
+// own, [Reconciler.ReconcileWith] offers the same steps one by one. A [Sandbox]
+// runs the function in a unit test, with no API server.
 //
 // Records are kept by a [SecretStorage] in the controller's namespace, so a
 // replica needs no disk. To use more than one machine, give each a [Shard].

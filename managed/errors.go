@@ -19,6 +19,15 @@ var (
 	errOutdated = errors.New("the object has changed")
 )
 
+func is(target error) func(error) bool {
+	return func(err error) bool { return errors.Is(err, target) }
+}
+
+func has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", settle.ErrInvalid, fmt.Errorf(format, args...))
 }
@@ -44,6 +53,7 @@ func (*ForeignRecordError) Unwrap() error { return settle.ErrBadRecord }
 // Nothing is done until the records are restored or [AnnotationForget] is set.
 // It matches [settle.ErrBadRecord].
 type LostRecordError struct {
+	// Resources are as the status last had them.
 	Resources []ResourceStatus
 }
 

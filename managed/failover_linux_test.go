@@ -1,6 +1,7 @@
 package managed_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -21,6 +23,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -42,6 +45,8 @@ type replicaSettings struct {
 	Mirror          string
 	Postgres        map[string]any
 	Resync          time.Duration
+	// Timeout bounds a create, and so how long one that is cut off is left alone.
+	Timeout time.Duration
 	// Stalls has the replica stop at stallingStorage's two places.
 	Stalls bool
 }
@@ -59,7 +64,8 @@ func runReplica(encoded string) error {
 		Metrics:        server.Options{BindAddress: "0"},
 		Cache:          cache.Options{DefaultNamespaces: map[string]cache.Config{s.Namespace: {}}},
 		LeaderElection: true, LeaderElectionID: s.Shard.LeaseName("widgets"), LeaderElectionNamespace: s.Home,
-		LeaseDuration: new(15 * time.Second), RenewDeadline: new(12 * time.Second), RetryPeriod: new(time.Second),
+		// A busy machine takes nobody's Lease: only expireLease does.
+		LeaseDuration: new(24 * time.Hour), RenewDeadline: new(12 * time.Hour), RetryPeriod: new(time.Second),
 	})
 	if err != nil {
 		return err
@@ -70,12 +76,16 @@ func runReplica(encoded string) error {
 	}
 	var storage settle.Storage = managed.NewSecretStorage(uncached, s.Home)
 	if s.Stalls {
-		storage = stallingStorage{storage}
+		storage = &stallingStorage{Storage: storage}
 	}
-	postgres := settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/postgresql"}, Configuration: s.Postgres}
+	postgres := settle.Provider("hashicorp/postgresql", "")
+	postgres.Configuration = s.Postgres
+	setups := func(context.Context, *Widget, *managed.Secrets) ([]settle.Setup, error) {
+		return []settle.Setup{postgres}, nil
+	}
 	// The Read timeout bounds a save, and so must outlast the stall.
-	timeouts := settle.Timeouts{Create: 15 * time.Second, Read: time.Hour}
-	err = managed.Setup(mgr, s.Home, managed.Kind[*Widget]{Ensure: func(ctx context.Context, obj *Widget, g *managed.Group) error {
+	timeouts := settle.Timeouts{Create: s.Timeout, Read: time.Hour}
+	err = managed.Setup(mgr, s.Home, managed.Kind[*Widget]{Setups: setups, Ensure: func(ctx context.Context, obj *Widget, g *managed.Group) error {
 		_, err := g.Ensure(ctx, settle.Resource{
 			Key: "role", Type: "postgresql_role", CreateParameters: map[string]any{"name": obj.Name + "_" + strings.ToLower(rand.Text())},
 		}, postgres)
@@ -89,18 +99,23 @@ func runReplica(encoded string) error {
 }
 
 // stallingStorage waits for SIGCONT before it saves the intent of a Widget named
-// before-*, and before it saves the result of one named after-*.
-type stallingStorage struct{ settle.Storage }
+// before-*, and before it saves the result of one named after-*. It does each once.
+type stallingStorage struct {
+	settle.Storage
+	stalled sync.Map
+}
 
-func (s stallingStorage) Save(ctx context.Context, key string, record settle.Record) (string, error) {
+func (s *stallingStorage) Save(ctx context.Context, key string, record settle.Record) (string, error) {
 	place := map[bool]string{true: "before", false: "after"}[record.Version == ""]
 	if !strings.Contains(key, "/"+place+"-") || !strings.HasSuffix(key, "/role") {
 		return s.Storage.Save(ctx, key, record)
 	}
-	resumed := make(chan os.Signal, 1)
-	signal.Notify(resumed, syscall.SIGCONT)
-	fmt.Println("stalled", place)
-	<-resumed
+	if _, again := s.stalled.LoadOrStore(place, true); !again {
+		resumed := make(chan os.Signal, 1)
+		signal.Notify(resumed, syscall.SIGCONT)
+		fmt.Println("stalled", place)
+		<-resumed
+	}
 	version, err := s.Storage.Save(ctx, key, record)
 	fmt.Printf("resumed %s: saved %t, conflict %t\n", place, err == nil, errors.Is(err, settle.ErrConflict))
 	return version, err
@@ -145,6 +160,21 @@ func (r replica) await(t *testing.T, text string) {
 	require.Eventually(t, func() bool { return strings.Contains(r.said(), text) }, patience, tick, text)
 }
 
+// expireLease cuts the Lease of a leader that no longer renews it down to a
+// second, and waits until a standby has taken it.
+func (w *world) expireLease(shard managed.Shard) {
+	var leader string
+	cluster.Eventually(w.t, func(ct *assert.CollectT) {
+		lease := &coordinationv1.Lease{}
+		require.NoError(ct, w.Client.Get(w.t.Context(), client.ObjectKey{Namespace: w.home, Name: shard.LeaseName("widgets")}, lease))
+		if leader = cmp.Or(leader, *lease.Spec.HolderIdentity); leader == *lease.Spec.HolderIdentity && *lease.Spec.LeaseDurationSeconds > 1 {
+			lease.Spec.LeaseDurationSeconds = new(int32(1))
+			require.NoError(ct, w.Client.Update(w.t.Context(), lease))
+		}
+		assert.NotEqual(ct, leader, *lease.Spec.HolderIdentity)
+	})
+}
+
 func TestShardsSurviveAKilledAndAFrozenLeader(t *testing.T) {
 	w := newWorld(t)
 	pg, n := testbed.StartPostgres(t), *fleet
@@ -159,24 +189,16 @@ func TestShardsSurviveAKilledAndAFrozenLeader(t *testing.T) {
 		}
 		return names
 	}
-	start := func(index int, stalls bool) replica {
+	start := func(index int, timeout time.Duration, stalls bool) replica {
 		return w.startReplica(replicaSettings{
-			Shard: managed.Shard{Index: index, Count: 2}, Namespace: w.ns, Home: w.home, Stalls: stalls,
+			Shard: managed.Shard{Index: index, Count: 2}, Namespace: w.ns, Home: w.home, Timeout: timeout, Stalls: stalls,
 			Mirror: testbed.Mirror(t), Postgres: pg.ProviderConfiguration(), Resync: max(10*time.Second, time.Duration(n)*time.Second/5),
 		})
 	}
-	killed, frozen := start(0, false), start(1, true)
+	killed, frozen := start(0, 15*time.Second, false), start(1, 15*time.Second, true)
 	killed.await(t, "Starting workers")
 	frozen.await(t, "Starting workers")
-	standbys := []replica{start(0, false), start(1, false)}
-	// On a starved machine they too may lose a Lease, and a kubelet would restart them.
-	revive := func() {
-		for index, standby := range standbys {
-			if strings.Contains(standby.said(), "leader election lost") {
-				standbys[index] = start(index, false)
-			}
-		}
-	}
+	standbys := []replica{start(0, time.Hour, false), start(1, time.Hour, false)}
 
 	stalled := map[string]*Widget{}
 	for _, place := range []string{"before", "after"} {
@@ -191,7 +213,6 @@ func TestShardsSurviveAKilledAndAFrozenLeader(t *testing.T) {
 	awaitReason := func(obj *Widget, reason string) {
 		t.Helper()
 		require.EventuallyWithT(t, func(ct *assert.CollectT) {
-			revive()
 			require.NoError(ct, w.Client.Get(t.Context(), client.ObjectKeyFromObject(obj), obj))
 			assert.Equal(ct, reason, conditionOf(obj, managed.ConditionSynced).Reason)
 		}, patience+time.Duration(n)*time.Second, tick)
@@ -206,20 +227,21 @@ func TestShardsSurviveAKilledAndAFrozenLeader(t *testing.T) {
 	require.NoError(t, killed.Process.Kill())
 	require.NoError(t, frozen.Process.Signal(syscall.SIGSTOP))
 	createWidgets(t, w.Client, w.ns, n/2, n)
+	w.expireLease(managed.Shard{Index: 0})
+	w.expireLease(managed.Shard{Index: 1})
 
 	awaitReason(stalled["before"], "Reconciled")
 	awaitReason(stalled["after"], "UnconfirmedCreate")
+	// It does not notice that it has lost the Lease, and works on beside its successor.
 	require.NoError(t, frozen.Process.Signal(syscall.SIGCONT))
 	frozen.await(t, "resumed before: saved false, conflict true")
 	frozen.await(t, "resumed after: saved true")
-	frozen.await(t, "leader election lost")
 
 	// A person looks in the database for each create that is still unconfirmed.
 	// The result that was saved late needs nobody.
 	intent, resolved := regexp.MustCompile(`resolve intent (\w+)`), map[string]bool{}
 	var all []Widget
 	require.EventuallyWithT(t, func(ct *assert.CollectT) {
-		revive()
 		all = w.list()
 		for _, obj := range all {
 			synced := conditionOf(&obj, managed.ConditionSynced)

@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/settle/settle"
 )
 
@@ -17,15 +14,12 @@ import (
 // gate stops a change that was planned from an older spec, against a record
 // that is up to date.
 func (p *Pass[T]) gate(ctx context.Context, plan settle.PlanResult) error {
-	if gate := p.r.kind.Gate; gate != nil {
-		if err := gate(ctx, p.obj, plan); err != nil {
-			return err
-		}
+	if err := p.r.kind.gate(ctx, p.obj, plan); err != nil {
+		return err
 	}
 	now, err := p.reread(ctx)
 	if err != nil {
-		// Whatever the cause, it is no refusal, and is soon tried again.
-		return fmt.Errorf("%w: %w", errOutdated, err)
+		return uncheckedError{err}
 	}
 	if now.GetGeneration() != p.generation || now.GetAnnotations()[AnnotationPaused] != p.pause {
 		return errOutdated
@@ -33,15 +27,11 @@ func (p *Pass[T]) gate(ctx context.Context, plan settle.PlanResult) error {
 	return nil
 }
 
-// reread returns the object as it is now, or errOutdated if it has gone.
-func (p *Pass[T]) reread(ctx context.Context) (client.Object, error) {
-	now := p.r.newMetadata()
-	err := p.r.client.Get(ctx, p.name, now)
-	if apierrors.IsNotFound(err) || err == nil && now.UID != p.uid {
-		return nil, errOutdated
-	}
-	return now, err
-}
+// uncheckedError is the gate's own failure, which the store takes for a refusal.
+type uncheckedError struct{ cause error }
+
+func (e uncheckedError) Error() string { return "read the object before a change: " + e.cause.Error() }
+func (e uncheckedError) Unwrap() error { return e.cause }
 
 // The keys under which a context has a check for the storage to make.
 type (

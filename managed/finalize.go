@@ -3,7 +3,6 @@ package managed
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -25,7 +24,7 @@ func (p *Pass[T]) Finalize(ctx context.Context) error {
 		return err
 	}
 	held, err := p.inspect(ctx)
-	if has[*ForeignRecordError](err) && (p.orphans() || !p.hasRecorded()) {
+	if has[*ForeignRecordError](err) && (p.orphans() || len(p.status.recorded()) == 0) {
 		err = nil
 	} else if err == nil {
 		err = p.dispose(ctx, held)
@@ -39,10 +38,6 @@ func (p *Pass[T]) Finalize(ctx context.Context) error {
 
 func (p *Pass[T]) orphans() bool {
 	return p.spec.DeletionPolicy == DeletionOrphan || p.spec.ObserveOnly
-}
-
-func (p *Pass[T]) hasRecorded() bool {
-	return slices.ContainsFunc(p.status.Resources, func(r ResourceStatus) bool { return r.Recorded })
 }
 
 func (p *Pass[T]) dispose(ctx context.Context, held holdings) (err error) {
@@ -60,12 +55,15 @@ func (p *Pass[T]) dispose(ctx context.Context, held holdings) (err error) {
 	return p.r.storage.Delete(ctx, p.ownerKey(), held.ownerVersion)
 }
 
-func (p *Pass[T]) orphan(ctx context.Context, held holdings) (err error) {
-	keys := []string{p.key}
-	if !held.hasGroup && held.ownerVersion != "" {
-		// Members that outlived their group would pass to the next object of this name.
-		keys, err = p.r.storage.List(ctx, p.key+"/")
+func (p *Pass[T]) orphan(ctx context.Context, held holdings) error {
+	if held.hasGroup {
+		return p.r.store.Orphan(ctx, p.key)
 	}
+	if strays, err := p.mayHaveStrays(ctx, held); !strays {
+		return err
+	}
+	// They would pass to the next object of this name.
+	keys, err := p.r.storage.List(ctx, p.key+"/")
 	for _, key := range keys {
 		err = errors.Join(err, p.r.store.Orphan(ctx, key))
 	}
@@ -77,28 +75,30 @@ func (p *Pass[T]) destroy(ctx context.Context, held holdings) error {
 		return err
 	}
 	if !held.hasGroup {
-		// It takes no credentials to make sure that nothing was made.
-		_, err := p.r.store.DestroyGroup(ctx, p.key, nil, settle.WithGate(p.gate))
-		return err
+		if strays, err := p.mayHaveStrays(ctx, held); !strays {
+			return err
+		}
 	}
 	// The status must stop vouching for records before they go, or a crash would
 	// leave them looking lost.
-	if p.hasRecorded() {
+	if len(p.status.recorded()) > 0 {
 		for i := range p.status.Resources {
 			p.status.Resources[i].State, p.status.Resources[i].Recorded = StateDeleting, false
 		}
-		p.setConditions(verdict{reason: reasonDeleting, message: deletingMessage})
+		p.setConditions(deleting)
 		if err := p.saveStatus(ctx); err != nil {
 			return err
 		}
 	}
-	setups, err := p.setups(ctx)
-	if err != nil {
-		return err
-	}
-	return p.attempt(ctx, func(ctx context.Context, opts []settle.WorkspaceOption) (err error) {
+	// Missing credentials hold up a deletion only if there is something that needs them.
+	setups, setupsErr := p.r.kind.setups(ctx, p.obj, p.secrets)
+	err := p.attempt(ctx, func(ctx context.Context, opts []settle.WorkspaceOption) (err error) {
 		p.outcomes, err = p.r.store.DestroyGroup(ctx, p.key, setups, opts...)
 		p.note(nil, err)
 		return err
 	})
+	if setupsErr != nil && errors.Is(err, settle.ErrInvalid) {
+		return setupsErr
+	}
+	return err
 }

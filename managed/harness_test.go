@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle"
@@ -165,12 +166,24 @@ func (w *world) ensure(ctx context.Context, obj *Widget, g *managed.Group) (err 
 }
 
 func (w *world) options(more []managed.Option) []managed.Option {
-	return append([]managed.Option{managed.WithNamespaces(w.ns), managed.WithRegisterer(w.registry), managed.WithAsyncAfter(time.Hour)}, more...)
+	return append([]managed.Option{managed.WithNamespaces(w.ns), managed.WithRegisterer(w.registry), managed.WithAsyncAfter(time.Hour), managed.WithDrain(time.Hour)}, more...)
+}
+
+// newManager takes as long to stop as it needs, however busy the machine.
+func (w *world) newManager(edits ...func(*manager.Options)) manager.Manager {
+	options := w.ManagerOptions(w.t, w.ns)
+	options.GracefulShutdownTimeout = new(patience)
+	for _, edit := range edits {
+		edit(&options)
+	}
+	mgr, err := manager.New(w.cfg, options)
+	require.NoError(w.t, err)
+	return mgr
 }
 
 // run starts a controller.
 func (w *world) run(opts ...managed.Option) (stop func()) {
-	mgr := w.NewManager(w.t, w.cfg, w.ns)
+	mgr := w.newManager()
 	require.NoError(w.t, managed.Setup(mgr, w.home, w.kind, w.options(opts)...))
 	return cluster.Run(w.t, mgr)
 }
@@ -178,22 +191,23 @@ func (w *world) run(opts ...managed.Option) (stop func()) {
 // stepper is a replica that makes a pass only when it is told to.
 type stepper struct {
 	*managed.Reconciler[*Widget]
-	w *world
+	w    *world
+	stop func()
 }
 
 func (w *world) stepper(opts ...managed.Option) stepper {
-	mgr := w.NewManager(w.t, w.cfg, w.ns)
+	mgr := w.newManager()
 	r, err := managed.NewReconciler(mgr, w.home, w.kind, w.options(opts)...)
 	require.NoError(w.t, err)
-	cluster.Run(w.t, mgr)
+	stop := cluster.Run(w.t, mgr)
 	<-mgr.Elected()
-	return stepper{r, w}
+	return stepper{r, w, stop}
 }
 
 // step makes one pass, and returns how long it is until the next.
 func (s stepper) step() time.Duration {
 	s.w.t.Helper()
-	result, err := s.Reconcile(s.w.t.Context(), reconcile.Request{NamespacedName: s.w.name()})
+	result, err := s.Reconcile(s.w.t.Context(), s.w.request())
 	require.NoError(s.w.t, err)
 	return result.RequeueAfter
 }
@@ -207,8 +221,9 @@ func (s stepper) expect(reason string) string {
 	return synced.Message
 }
 
-func (w *world) name() client.ObjectKey { return client.ObjectKey{Namespace: w.ns, Name: "w"} }
-func (w *world) key() string            { return managed.Key(widgetKind, w.name()) }
+func (w *world) name() client.ObjectKey     { return client.ObjectKey{Namespace: w.ns, Name: "w"} }
+func (w *world) request() reconcile.Request { return reconcile.Request{NamespacedName: w.name()} }
+func (w *world) key() string                { return managed.GroupKey(widgetKind, w.name()) }
 
 func (w *world) create(spec WidgetSpec) {
 	require.NoError(w.t, w.Client.Create(w.t.Context(), &Widget{ObjectMeta: metav1.ObjectMeta{Namespace: w.ns, Name: "w"}, Spec: spec}))
@@ -315,11 +330,12 @@ func count(t testing.TB, registry *prometheus.Registry, name, reason string) flo
 	return 0
 }
 
-// hookedStorage shows a test each save and load before it is made.
+// hookedStorage shows a test each save, load and list before it is made.
 type hookedStorage struct {
 	settle.Storage
 	beforeSave func(key string, record settle.Record)
 	beforeLoad func(key string)
+	beforeList func()
 }
 
 func (s hookedStorage) Save(ctx context.Context, key string, record settle.Record) (string, error) {
@@ -334,4 +350,11 @@ func (s hookedStorage) Load(ctx context.Context, key string) (settle.Record, err
 		s.beforeLoad(key)
 	}
 	return s.Storage.Load(ctx, key)
+}
+
+func (s hookedStorage) List(ctx context.Context, prefix string) ([]string, error) {
+	if s.beforeList != nil {
+		s.beforeList()
+	}
+	return s.Storage.List(ctx, prefix)
 }

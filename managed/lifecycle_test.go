@@ -9,10 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/internal/testbed/cluster"
 	"github.com/settle/settle/managed"
 	"github.com/settle/settle/settletest"
 )
@@ -65,6 +66,10 @@ func TestLastResourceOfAProviderIsPruned(t *testing.T) {
 
 func TestQuietPollWritesNothingAndHasJitter(t *testing.T) {
 	w := newWorld(t)
+	w.kind.Ensure = func(ctx context.Context, obj *Widget, g *managed.Group) error {
+		obj.Spec.Zone = "a default, which is no reason to write"
+		return w.ensure(ctx, obj, g)
+	}
 	r := w.stepper(managed.WithResync(100 * time.Second))
 	w.putSecret(w.ns, "token", "value", "hush")
 	w.create(WidgetSpec{Backup: true, Token: managed.SecretKeyRef{Name: "token", Key: "value"}})
@@ -104,7 +109,7 @@ func TestObserveOnlyReportsAndChangesNothing(t *testing.T) {
 	w := newWorld(t)
 	r := w.stepper()
 	w.create(WidgetSpec{Spec: managed.Spec{ObserveOnly: true}, Size: "1"})
-	assert.Contains(t, r.expect("Drifted"), "create")
+	assert.Equal(t, `create test_disk "disk"`, r.expect("Drifted"))
 	assert.False(t, w.ready())
 	assert.Equal(t, managed.StateMissing, w.get().Status.Resources[0].State)
 
@@ -122,6 +127,21 @@ func TestObserveOnlyReportsAndChangesNothing(t *testing.T) {
 	r.expect("Reconciled")
 	w.awaitEvent("Changed", "import: disk")
 	assert.Empty(t, w.cloud.Changes())
+}
+
+func TestObserveOnlyForgetsWhatIsNoLongerEnsured(t *testing.T) {
+	w := newWorld(t)
+	r := w.stepper()
+	w.create(WidgetSpec{Size: "1"})
+	r.expect(managed.ReasonReconciled)
+	w.edit(func(obj *Widget) { obj.Spec.ObserveOnly, obj.Spec.Backup = true, true })
+	r.expect(managed.ReasonDrifted)
+	require.False(t, w.ready())
+
+	w.edit(func(obj *Widget) { obj.Spec.Size, obj.Spec.Backup = "2", false })
+	r.expect(managed.ReasonDrifted)
+	assert.Len(t, w.get().Status.Resources, 1)
+	assert.True(t, w.ready())
 }
 
 func TestPauseStopsRepairsAndDeletion(t *testing.T) {
@@ -173,136 +193,16 @@ func TestRefusedChangesWaitForAPerson(t *testing.T) {
 	assert.Empty(t, w.disks())
 }
 
-func TestSlowChangeFreesItsWorkerAndRequeuesWhenItEnds(t *testing.T) {
-	w := newWorld(t)
-	proceed := make(chan struct{})
-	w.cloud.Intercept(func(_ context.Context, call settletest.Call) error {
-		if call.Type == "test_backup" && call.Op != settletest.Read {
-			select {
-			case <-proceed:
-			case <-t.Context().Done():
-			}
-		}
-		return nil
-	})
-	w.run(managed.WithAsyncAfter(time.Millisecond), managed.WithWorkers(1), managed.WithResync(time.Hour))
-	w.create(WidgetSpec{Backup: true})
-	cluster.Eventually(t, func(ct *assert.CollectT) {
-		resources := w.get().Status.Resources
-		require.Len(ct, resources, 2)
-		assert.Equal(ct, managed.StatePending, resources[1].State)
-	})
-	require.NoError(t, w.Client.Create(t.Context(), &Widget{ObjectMeta: metav1.ObjectMeta{Namespace: w.ns, Name: "other"}}))
-	cluster.Eventually(t, func(ct *assert.CollectT) { assert.Len(ct, w.disks(), 2) })
-	w.await("Pending")
-
-	proceed <- struct{}{}
-	w.await("Reconciled")
-	w.delete()
-	w.await("Deleting")
-	assert.False(t, w.ready())
-	proceed <- struct{}{}
-	cluster.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, w.gone()) })
-}
-
-func TestStoppingManagerLetsACreateFinish(t *testing.T) {
-	w := newWorld(t)
-	started, stopping := make(chan struct{}), make(chan struct{})
-	w.cloud.Intercept(func(ctx context.Context, call settletest.Call) error {
-		if call.Op == settletest.Create {
-			close(started)
-			<-stopping
-		}
-		return ctx.Err()
-	})
-	mgr := w.NewManager(t, w.cfg, w.ns)
-	r, err := managed.NewReconciler(mgr, w.home, w.kind, w.options(nil)...)
-	require.NoError(t, err)
-	stop := cluster.Run(t, mgr)
-	<-mgr.Elected()
-	w.create(WidgetSpec{})
-	ctx, cancel := context.WithCancel(t.Context())
-	go func() { _, _ = r.Reconcile(ctx, reconcile.Request{NamespacedName: w.name()}) }()
-	<-started
-	cancel()
-	time.AfterFunc(300*time.Millisecond, func() { close(stopping) })
-	stop()
-
-	w.stepper().expect("Reconciled")
-	assert.Len(t, w.cloud.Changes(), 1)
-}
-
-func TestFailuresBackOffEvenWhenTheyAreSlow(t *testing.T) {
-	w := newWorld(t)
-	fail := make(chan struct{})
-	w.cloud.Intercept(func(context.Context, settletest.Call) error {
-		select {
-		case <-fail:
-		case <-t.Context().Done():
-		}
-		return errors.New("quota exceeded")
-	})
-	r := w.stepper(managed.WithAsyncAfter(time.Nanosecond), managed.WithResync(6*time.Second))
-	w.create(WidgetSpec{})
-	for _, want := range []float64{1, 2, 4, 6} {
-		r.expect("Pending")
-		fail <- struct{}{}
-		var wait time.Duration
-		cluster.Eventually(t, func(ct *assert.CollectT) {
-			wait = r.step()
-			assert.Contains(ct, w.condition(managed.ConditionSynced).Message, "quota exceeded")
-		})
-		assert.InEpsilon(t, want, wait.Seconds(), 0.101)
-	}
-}
-
-func TestFailedCheckLeavesReadyAndFailedRepairDoesNot(t *testing.T) {
-	w := newWorld(t)
-	r := w.stepper()
-	w.create(WidgetSpec{Size: "1"})
-	r.expect("Reconciled")
-
-	w.cloud.FailNext(settletest.Read, errors.New("the API is down"))
-	r.expect("Failed")
-	assert.True(t, w.ready())
-
-	w.cloud.Remove("test_disk", w.disks()[0])
-	w.cloud.FailNext(settletest.Create, errors.New("no room"))
-	r.expect("Failed")
-	assert.False(t, w.ready())
-	r.expect("Reconciled")
-	assert.Equal(t, w.disks()[0], w.get().Status.Resources[0].ID)
-}
-
-func TestUpdateThatNeverConvergesBacksOff(t *testing.T) {
-	w := newWorld(t)
-	w.cloud.Intercept(func(_ context.Context, call settletest.Call) error {
-		if call.Op == settletest.Read {
-			return w.cloud.Set(call.Type, call.ID, map[string]any{"size": "LARGE"})
-		}
-		return nil
-	})
-	r := w.stepper()
-	w.create(WidgetSpec{Size: "large"})
-	for range 5 {
-		r.step()
-	}
-	changes := len(w.cloud.Changes())
-	assert.Contains(t, r.expect("NotConverging"), "size")
-	assert.Less(t, r.step(), time.Minute)
-	assert.Len(t, w.cloud.Changes(), changes)
-}
-
 func TestOwnStepsShareThePassAndItsStatus(t *testing.T) {
 	w := newWorld(t)
 	r := w.stepper()
 	w.create(WidgetSpec{})
-	pass, err := r.Begin(t.Context(), reconcile.Request{NamespacedName: w.name()})
-	require.NoError(t, err)
-	require.ErrorContains(t, pass.Finalize(t.Context()), "not being deleted")
-	require.NoError(t, pass.Converge(t.Context()))
-	assert.Equal(t, w.disks()[0], pass.Outcomes()[0].Attributes.ID())
-	_, err = pass.Finish(t.Context(), errors.New("the migration failed"))
+	_, err := r.ReconcileWith(t.Context(), w.request(), func(ctx context.Context, pass *managed.Pass[*Widget]) error {
+		require.ErrorContains(t, pass.Finalize(ctx), "not being deleted")
+		require.NoError(t, pass.Converge(ctx))
+		assert.Equal(t, w.disks()[0], pass.Outcomes()[0].Attributes.ID())
+		return errors.New("the migration failed")
+	})
 	require.NoError(t, err)
 
 	assert.Equal(t, "the migration failed", w.condition(managed.ConditionReady).Message)
@@ -324,76 +224,75 @@ func TestSetupRefusesBadSettings(t *testing.T) {
 	}
 }
 
-func TestSensitiveParameterIsWatchedAndNeverShown(t *testing.T) {
+func TestCRDWithNoStatusSubresourceIsAnErrorAndNoSilentLoop(t *testing.T) {
 	w := newWorld(t)
-	w.run(managed.WithResync(time.Hour))
-	w.create(WidgetSpec{Token: managed.SecretKeyRef{Name: "token", Key: "value"}})
-	w.await("NotFound")
-	for _, value := range []string{"first-hush", "second-hush"} {
-		w.putSecret(w.ns, "token", "value", value)
-		cluster.Eventually(t, func(ct *assert.CollectT) {
-			require.Len(ct, w.disks(), 1)
-			assert.Equal(ct, value, w.disk()["token"])
-		})
-	}
-	w.cloud.Intercept(func(_ context.Context, call settletest.Call) error {
-		if call.Op == settletest.Update {
-			return errors.New("the token third-hush is weak")
-		}
-		return nil
-	})
-	w.putSecret(w.ns, "token", "value", "third-hush")
-	w.awaitEvent("Failed", "is weak")
-	out, err := w.Kubectl(t, "get", "widgets,events", "-n", w.ns, "-o", "yaml")
+	scheme, version := runtime.NewScheme(), widgetKind.WithVersion("v1alpha1").GroupVersion()
+	require.NoError(t, clientscheme.AddToScheme(scheme))
+	scheme.AddKnownTypes(version, &Widget{})
+	metav1.AddToGroupVersion(scheme, version)
+	w.kind.Ensure = func(context.Context, *Widget, *managed.Group) error { return nil }
+	r, err := managed.NewReconciler(w.newManager(func(o *manager.Options) { o.Scheme = scheme }), w.home, w.kind, w.options(nil)...)
 	require.NoError(t, err)
-	assert.NotContains(t, out, "-hush")
-	assert.NotContains(t, out, w.disk()["password"])
+	w.create(WidgetSpec{})
+	_, err = r.Reconcile(t.Context(), w.request())
+	assert.ErrorContains(t, err, "has no status subresource")
 }
 
-func TestObjectCannotReadAnotherNamespaceOrARecord(t *testing.T) {
+func TestNothingIsMadeThatTheKindCouldNotDestroy(t *testing.T) {
 	w := newWorld(t)
-	r := w.stepper()
-	w.putSecret(w.home, "token", "value", "the controller's")
+	w.kind = managed.Kind[*Widget]{Ensure: func(ctx context.Context, obj *Widget, g *managed.Group) error {
+		_ = w.ensure(ctx, obj, g) // even if the error is ignored
+		return nil
+	}}
 	w.create(WidgetSpec{})
-	for name, reason := range map[string]string{
-		"token": "NotFound", w.home + "/token": "Invalid", "../../" + w.home + "/secrets/token": "Invalid",
-	} {
-		w.edit(func(obj *Widget) { obj.Spec.Token = managed.SecretKeyRef{Name: name, Key: "value"} })
-		r.expect(reason)
-	}
-
-	_, err := managed.NewSecretStorage(w.Client, w.ns).Save(t.Context(), "key", settle.Record{Metadata: []byte("{}")})
-	require.NoError(t, err)
-	w.edit(func(obj *Widget) {
-		obj.Spec.Token = managed.SecretKeyRef{Name: w.secrets(w.ns)[0].Name, Key: "metadata"}
-	})
-	assert.Contains(t, r.expect("Invalid"), "is a record")
+	assert.Contains(t, w.stepper().expect(managed.ReasonInvalid), "needs a Setups function")
 	assert.Empty(t, w.disks())
 }
 
-func TestConnectionSecretIsKeptAndAnothersIsNotTouched(t *testing.T) {
-	w := newWorld(t)
-	w.putSecret(w.ns, "w-connection", "password", "someone else's")
-	w.run(managed.WithResync(time.Hour))
-	w.create(WidgetSpec{})
-	w.await("AlreadyExists")
-	assert.Equal(t, "someone else's", string(w.secrets(w.ns)[0].Data["password"]))
-
-	published := func(name string) {
-		t.Helper()
-		cluster.Eventually(t, func(ct *assert.CollectT) {
-			secrets := w.secrets(w.ns)
-			require.Len(ct, secrets, 1)
-			assert.Equal(ct, name, secrets[0].Name)
-			assert.Equal(ct, name, w.get().Status.ConnectionSecret)
-			assert.Equal(ct, w.disk()["password"], string(secrets[0].Data["password"]))
-			assert.True(ct, metav1.IsControlledBy(&secrets[0], w.get()))
+func TestMissingCredentialsHoldUpOnlyADeletionThatNeedsThem(t *testing.T) {
+	for name, made := range map[string]bool{"made": true, "never made": false} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.kind.Setups = func(ctx context.Context, _ *Widget, secrets *managed.Secrets) ([]settle.Setup, error) {
+				_, err := secrets.Value(ctx, managed.SecretKeyRef{Name: "login", Key: "token"})
+				return []settle.Setup{w.cloud.Setup()}, err
+			}
+			if !made {
+				w.cloud.FailNext(settletest.Create, errors.New("not authorized"))
+			}
+			r := w.stepper()
+			w.create(WidgetSpec{})
+			r.step()
+			w.delete()
+			if made {
+				assert.Contains(t, r.expect(managed.ReasonNotFound), "login")
+				require.Len(t, w.disks(), 1)
+				w.putSecret(w.ns, "login", "token", "hush")
+			}
+			r.step()
+			assert.True(t, w.gone())
+			assert.Empty(t, w.disks())
+			assert.Empty(t, w.records())
 		})
 	}
-	require.NoError(t, w.Client.Delete(t.Context(), &w.secrets(w.ns)[0]))
-	published("w-connection")
-	w.putSecret(w.ns, "w-connection", "password", "edited")
-	published("w-connection")
-	w.edit(func(obj *Widget) { obj.Spec.ConnectionSecretName = "renamed" })
-	published("renamed")
+}
+
+// A list reads every record, so a namespace of such objects would take n² to delete.
+func TestDeletingAnObjectThatMadeNothingListsNoRecords(t *testing.T) {
+	for _, policy := range []managed.DeletionPolicy{managed.DeletionDelete, managed.DeletionOrphan} {
+		t.Run(string(policy), func(t *testing.T) {
+			w := newWorld(t)
+			w.kind.Ensure = func(ctx context.Context, _ *Widget, g *managed.Group) error {
+				_, err := g.Ensure(ctx, settle.Resource{Key: "disk", Type: "absent_disk"}, settle.Provider("example/absent", ""))
+				return err
+			}
+			r := w.stepper(managed.WithStorage(hookedStorage{Storage: w.storage, beforeList: func() { t.Error("the records were listed") }}))
+			w.create(WidgetSpec{Spec: managed.Spec{DeletionPolicy: policy}})
+			r.expect(managed.ReasonProviderNotFound)
+			w.delete()
+			r.step()
+			assert.True(t, w.gone())
+			assert.Empty(t, w.records())
+		})
+	}
 }

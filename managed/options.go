@@ -1,28 +1,27 @@
 package managed
 
 import (
-	"fmt"
+	"cmp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/kube"
 )
 
 // An Option configures a [Reconciler].
 type Option func(*settings)
 
 type settings struct {
+	kube.Settings
+
 	storage    settle.Storage
 	store      []settle.WorkspaceStoreOption
 	shard      Shard
 	namespaces []string
-	resync     time.Duration
 	asyncAfter time.Duration
 	drain      time.Duration
-	workers    int
-	registerer prometheus.Registerer
 }
 
 // WithStoreOptions configures the reconciler's store, above all where it finds
@@ -53,7 +52,7 @@ func WithNamespaces(namespaces ...string) Option {
 // WithResync sets how often a quiet object's resources are checked, give or take
 // a tenth. It is also the longest that a retry waits. The default is 10 minutes.
 func WithResync(period time.Duration) Option {
-	return func(s *settings) { s.resync = period }
+	return func(s *settings) { s.Resync = period }
 }
 
 // WithAsyncAfter sets how long a worker waits for a change before leaving it to
@@ -72,25 +71,19 @@ func WithDrain(wait time.Duration) Option {
 // WithWorkers sets how many objects [Setup]'s controller reconciles at once. The
 // default is 8.
 func WithWorkers(n int) Option {
-	return func(s *settings) { s.workers = n }
+	return func(s *settings) { s.Workers = n }
 }
 
 // WithRegisterer sets where metrics are registered. The default is
 // controller-runtime's registry, which the manager serves.
 func WithRegisterer(r prometheus.Registerer) Option {
-	return func(s *settings) { s.registerer = r }
+	return func(s *settings) { s.Registerer = r }
 }
 
 func newSettings(opts []Option) (settings, error) {
-	s := settings{resync: 10 * time.Minute, asyncAfter: 5 * time.Second, drain: 20 * time.Second, workers: 8, registerer: ctrlmetrics.Registry}
+	s := settings{Settings: kube.DefaultSettings(), asyncAfter: 5 * time.Second, drain: 20 * time.Second}
 	for _, opt := range opts {
 		opt(&s)
 	}
-	switch {
-	case s.resync <= 0:
-		return s, fmt.Errorf("the resync period must be positive, not %s", s.resync)
-	case s.workers < 1:
-		return s, fmt.Errorf("the number of workers must be at least 1, not %d", s.workers)
-	}
-	return s, s.shard.validate()
+	return s, cmp.Or(s.Validate(), s.shard.validate())
 }

@@ -7,13 +7,14 @@ import (
 	"maps"
 	"reflect"
 	"strings"
+	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -22,27 +23,6 @@ import (
 
 	"github.com/settle/settle"
 )
-
-// Kind says what the objects of one custom resource stand for. Only Ensure is
-// required.
-type Kind[T Object] struct {
-	// Ensure calls [Group.Ensure] for each resource that obj should have, and
-	// returns the first error. What it no longer ensures is destroyed. It may set
-	// fields of its own in obj's status, and should wrap [settle.ErrInvalid] to
-	// reject a spec.
-	//
-	// It runs at every check, and never for an object that is being deleted.
-	Ensure func(ctx context.Context, obj T, g *Group) error
-	// Setups returns those setups that have a configuration or a linked provider.
-	// Records hold neither, so resources are destroyed with these.
-	Setups func(ctx context.Context, obj T, secrets *Secrets) ([]settle.Setup, error)
-	// Gate sees each change before it is made, and its error refuses it.
-	Gate func(ctx context.Context, obj T, plan settle.PlanResult) error
-	// Repeatable lists the resource types that it does no harm to create twice,
-	// such as random_password, which exists only in its record. An unconfirmed
-	// create of one is made again without asking a person.
-	Repeatable []string
-}
 
 // Setup adds a controller for T, which must be in mgr's scheme. namespace is the
 // controller's own, where records and shared Secrets are.
@@ -54,23 +34,26 @@ func Setup[T Object](mgr manager.Manager, namespace string, kind Kind[T], opts .
 	return builder.ControllerManagedBy(mgr).
 		For(r.newObject(), builder.OnlyMetadata, builder.WithPredicates(r.Predicate())).
 		WatchesRawSource(r.Source()).
-		WithOptions(controller.Options{MaxConcurrentReconciles: r.workers}).
+		WithOptions(r.settings.ControllerOptions()).
 		Complete(r)
 }
 
 // Reconciler reconciles the objects of one kind. [Setup] makes one and runs it.
 // A controller of your own needs its Predicate and its Source too.
 type Reconciler[T Object] struct {
-	settings
+	settings  settings
 	kind      Kind[T]
 	gvk       schema.GroupVersionKind
 	namespace string
 	// client has no cache: what is stale here would be made real in the world.
 	client   client.Client
 	recorder events.EventRecorder
+	storage  settle.Storage
 	store    *settle.WorkspaceStore
-	tracker  *tracker
-	source   source.Source
+	tally    *tally
+	watcher  *watcher
+	// drained ends when the manager has stopped and the drain is over.
+	drained context.Context
 }
 
 // NewReconciler takes the arguments of [Setup], and adds no controller. Its
@@ -79,10 +62,11 @@ func NewReconciler[T Object](mgr manager.Manager, namespace string, kind Kind[T]
 	switch {
 	case namespace == "":
 		return nil, errors.New("the controller's namespace is required")
-	case kind.Ensure == nil:
-		return nil, errors.New("a Kind needs an Ensure function")
 	case reflect.TypeFor[T]().Kind() != reflect.Pointer:
 		return nil, fmt.Errorf("%s must be a pointer to a custom resource", reflect.TypeFor[T]())
+	}
+	if err := kind.validate(); err != nil {
+		return nil, err
 	}
 	r := &Reconciler[T]{kind: kind, namespace: namespace}
 	if r.settings, err = newSettings(opts); err != nil {
@@ -96,48 +80,52 @@ func NewReconciler[T Object](mgr manager.Manager, namespace string, kind Kind[T]
 		return nil, err
 	}
 	r.recorder = mgr.GetEventRecorder("settle-" + strings.ToLower(r.gvk.Kind))
-	if r.tracker, err = newTracker(r.registerer, r.gvk.GroupKind().String()); err != nil {
+	if r.tally, err = newTally(r.settings.Registerer, r.gvk.GroupKind().String()); err != nil {
 		return nil, err
 	}
-	if r.source, err = r.tracker.source(mgr, namespace, r.namespaces); err != nil {
+	if r.watcher, err = newWatcher(mgr, namespace, r.settings.namespaces); err != nil {
 		return nil, err
 	}
 
-	if r.storage == nil {
-		r.storage = NewSecretStorage(r.client, namespace)
+	storage := r.settings.storage
+	if storage == nil {
+		storage = NewSecretStorage(r.client, namespace)
 	}
-	r.storage = fence(r.storage)
-	defaults := []settle.WorkspaceStoreOption{settle.WithLogger(mgr.GetLogger().WithName("settle")), settle.WithRegisterer(r.registerer)}
+	r.storage = fence(storage)
+	defaults := []settle.WorkspaceStoreOption{settle.WithLogger(mgr.GetLogger().WithName("settle")), settle.WithRegisterer(r.settings.Registerer)}
 	if r.store, err = settle.NewWorkspaceStore(r.storage, append(defaults, r.settings.store...)...); err != nil {
 		return nil, err
 	}
-	return r, mgr.Add(manager.RunnableFunc(r.closeWhenDone))
+	return r, mgr.Add(r.closer())
 }
 
-// closeWhenDone runs under the manager's Lease, which is thus held until the last
-// result has been saved.
-func (r *Reconciler[T]) closeWhenDone(ctx context.Context) error {
-	<-ctx.Done()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.drain)
-	defer cancel()
-	return r.store.Shutdown(ctx)
+// closer runs under the manager's Lease, which is thus held until the last result
+// has been saved.
+func (r *Reconciler[T]) closer() manager.RunnableFunc {
+	drained, endDrain := context.WithCancel(context.Background())
+	r.drained = drained
+	return func(ctx context.Context) error {
+		<-ctx.Done()
+		defer endDrain()
+		defer time.AfterFunc(r.settings.drain, endDrain).Stop()
+		return r.store.Shutdown(drained)
+	}
+}
+
+func (r *Reconciler[T]) forget(object types.NamespacedName) {
+	r.tally.forget(object)
+	r.watcher.forget(object)
 }
 
 func (r *Reconciler[T]) newObject() T {
 	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
 }
 
-func (r *Reconciler[T]) newMetadata() *metav1.PartialObjectMetadata {
-	obj := &metav1.PartialObjectMetadata{}
-	obj.SetGroupVersionKind(r.gvk)
-	return obj
-}
-
 // Predicate passes the events of the shard's objects, except for changes of
 // status, which would defeat every back-off.
 func (r *Reconciler[T]) Predicate() predicate.Predicate {
 	return predicate.And(
-		predicate.NewPredicateFuncs(func(obj client.Object) bool { return r.shard.Owns(client.ObjectKeyFromObject(obj)) }),
+		predicate.NewPredicateFuncs(func(obj client.Object) bool { return r.settings.shard.Owns(client.ObjectKeyFromObject(obj)) }),
 		predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 			was, is := e.ObjectOld, e.ObjectNew
 			return was.GetGeneration() != is.GetGeneration() || was.GetUID() != is.GetUID() ||
@@ -148,18 +136,38 @@ func (r *Reconciler[T]) Predicate() predicate.Predicate {
 
 // Source enqueues an object when its change in the background ends, and when a
 // Secret that it uses changes. Give it to one controller.
-func (r *Reconciler[T]) Source() source.Source { return r.source }
+func (r *Reconciler[T]) Source() source.Source { return r.watcher }
 
 // Reconcile takes every step of a [Pass].
 func (r *Reconciler[T]) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	pass, err := r.Begin(ctx, req)
-	if pass == nil {
+	return r.ReconcileWith(ctx, req, func(ctx context.Context, pass *Pass[T]) error {
+		if pass.Object().GetDeletionTimestamp() != nil {
+			return pass.Finalize(ctx)
+		}
+		if err := pass.Converge(ctx); err != nil {
+			return err
+		}
+		return pass.WriteConnection(ctx)
+	})
+}
+
+// ReconcileWith reads the object, has steps take those of its [Pass] among steps
+// of your own, and saves the status. It does not call steps for an object that
+// has gone, or is another shard's.
+//
+// The error of steps is shown in the conditions and in an event, so it must hold
+// no secret. It is not returned: the result has its back-off.
+func (r *Reconciler[T]) ReconcileWith(ctx context.Context, req reconcile.Request, steps func(context.Context, *Pass[T]) error) (reconcile.Result, error) {
+	if !r.settings.shard.Owns(req.NamespacedName) {
+		return reconcile.Result{}, nil
+	}
+	obj := r.newObject()
+	if err := r.client.Get(ctx, req.NamespacedName, obj); apierrors.IsNotFound(err) {
+		r.forget(req.NamespacedName)
+		return reconcile.Result{}, nil
+	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	if pass.Object().GetDeletionTimestamp() != nil {
-		err = pass.Finalize(ctx)
-	} else if err = pass.Converge(ctx); err == nil {
-		err = pass.Publish(ctx)
-	}
-	return pass.Finish(ctx, err)
+	pass := r.newPass(obj)
+	return pass.finish(ctx, steps(ctx, pass))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,9 +14,9 @@ import (
 	"github.com/settle/settle"
 )
 
-// Key returns the key of an object's group: GROUP/KIND/NAMESPACE/NAME. The keys
-// of all its records start with that.
-func Key(kind schema.GroupKind, object types.NamespacedName) string {
+// GroupKey returns the key of an object's group: APIGROUP/KIND/NAMESPACE/NAME. The
+// keys of all its records start with that.
+func GroupKey(kind schema.GroupKind, object types.NamespacedName) string {
 	return strings.Join([]string{kind.Group, kind.Kind, object.Namespace, object.Name}, "/")
 }
 
@@ -95,61 +94,4 @@ func (p *Pass[T]) own(ctx context.Context, h holdings) error {
 		_, err = p.r.storage.Save(ctx, p.ownerKey(), settle.Record{Metadata: data, Version: h.ownerVersion})
 	}
 	return err
-}
-
-// checkLoss notices that a whole group has gone. While its record is there, the
-// store itself notices the loss of a member.
-func (p *Pass[T]) checkLoss(ctx context.Context, h holdings) error {
-	if err := p.forget(ctx); err != nil || h.hasGroup {
-		return err
-	}
-	lost := slices.DeleteFunc(slices.Clone(p.status.Resources), func(r ResourceStatus) bool { return !r.Recorded })
-	if len(lost) > 0 {
-		return &LostRecordError{Resources: lost}
-	}
-	return nil
-}
-
-// explainLoss gives the store's error about a lost member its type.
-func (p *Pass[T]) explainLoss(ctx context.Context, err error) error {
-	failure, ok := errors.AsType[*settle.Error](err)
-	if !ok || !errors.Is(err, settle.ErrBadRecord) || p.memberOf(failure.Key) == "" {
-		return err
-	}
-	if _, loadErr := p.r.storage.Load(ctx, failure.Key); !errors.Is(loadErr, settle.ErrNotFound) {
-		return err
-	}
-	resource := p.status.resource(p.memberOf(failure.Key))
-	resource.State = StateFailed
-	return &LostRecordError{Resources: []ResourceStatus{*resource}}
-}
-
-// forget carries out [AnnotationForget]. A record that does exist is kept.
-func (p *Pass[T]) forget(ctx context.Context) error {
-	text := p.annotation(AnnotationForget)
-	if text == "" || p.spec.ObserveOnly {
-		return nil
-	}
-	errDone := errors.New("a pass that fails prunes nothing")
-	_, err := p.r.store.Converge(ctx, p.key, func(g *settle.Group) error {
-		for key := range strings.SplitSeq(text, ",") {
-			key = strings.TrimSpace(key)
-			record, err := p.load(ctx, p.memberKey(key))
-			if err == nil && record.Version == "" {
-				err = g.Orphan(ctx, key)
-			}
-			if err != nil {
-				return err
-			}
-			p.status.drop(func(other string) bool { return other == key })
-		}
-		return errDone
-	})
-	if !errors.Is(err, errDone) {
-		return err
-	}
-	if err := p.saveStatus(ctx); err != nil {
-		return err
-	}
-	return p.patch(ctx, func(obj T) { delete(obj.GetAnnotations(), AnnotationForget) })
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/managed"
@@ -18,10 +17,16 @@ import (
 )
 
 // converge returns the error that a caller's own Reconcile would get.
-func (s stepper) converge() error {
-	pass, err := s.Begin(s.w.t.Context(), reconcile.Request{NamespacedName: s.w.name()})
+func (s stepper) converge() (result error) {
+	ctx, cancel := context.WithCancel(s.w.t.Context())
+	defer cancel()
+	_, err := s.ReconcileWith(ctx, s.w.request(), func(ctx context.Context, pass *managed.Pass[*Widget]) error {
+		defer cancel() // so that the pass saves no status
+		result = pass.Converge(ctx)
+		return result
+	})
 	require.NoError(s.w.t, err)
-	return pass.Converge(s.w.t.Context())
+	return result
 }
 
 // recreate does what a restore from backup does: the name stays and the UID changes.
@@ -114,7 +119,7 @@ func TestDeletionDoesNotOverlookTheMembersOfALostGroup(t *testing.T) {
 	r := w.stepper()
 	w.create(WidgetSpec{})
 	r.expect("Reconciled")
-	w.lose(w.key())
+	w.lose(w.key(), w.key()+"#owner")
 	w.delete()
 	w.obey(r.expect("LostRecord"))
 	r.expect("BadRecord")
@@ -165,7 +170,10 @@ func TestUnconfirmedCreateIsResolvedWithKubectl(t *testing.T) {
 
 func TestRepeatableCreateNeedsNoPerson(t *testing.T) {
 	w := newWorld(t)
-	w.kind.Repeatable = []string{"test_disk"}
+	w.kind.Ensure = func(ctx context.Context, _ *Widget, g *managed.Group) error {
+		_, err := g.Ensure(ctx, settle.Resource{Key: "disk", Type: "test_disk", Repeatable: true}, w.cloud.Setup())
+		return err
+	}
 	r := w.stepper()
 	w.cloud.FailNext(settletest.Create, settletest.ErrLostReply)
 	w.create(WidgetSpec{})

@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle"
 )
@@ -17,10 +16,9 @@ import (
 // Secrets reads sensitive parameters for one object. The object is reconciled
 // again whenever a Secret that it has asked for appears, changes or goes.
 type Secrets struct {
-	reader client.Reader
 	// own is the object's namespace, and shared the controller's.
 	own, shared string
-	watch       func(secret types.NamespacedName)
+	read        func(ctx context.Context, name types.NamespacedName, into *corev1.Secret) error
 }
 
 // Value returns a value from the object's own namespace, marked as sensitive.
@@ -62,12 +60,11 @@ func (s *Secrets) values(ctx context.Context, name types.NamespacedName, keys ..
 	return values, nil
 }
 
-// get watches before it reads, so that no change falls between the two.
+// get refuses a name that could reach past its namespace.
 func (s *Secrets) get(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error) {
 	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
 		return nil, invalid("%q is not the name of a Secret in the namespace %s", name.Name, name.Namespace)
 	}
-	s.watch(name)
 	secret := &corev1.Secret{}
-	return secret, s.reader.Get(ctx, name, secret)
+	return secret, s.read(ctx, name, secret)
 }

@@ -47,8 +47,12 @@ func (s *Shard) Set(text string) error {
 	if indexErr != nil || countErr != nil || count < 1 {
 		return fmt.Errorf("a shard is INDEX/COUNT, such as 0/2, and not %q", text)
 	}
-	*s = Shard{index, count}
-	return s.validate()
+	parsed := Shard{index, count}
+	if err := parsed.validate(); err != nil {
+		return err
+	}
+	*s = parsed
+	return nil
 }
 
 func (s Shard) validate() error {

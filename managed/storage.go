@@ -24,6 +24,8 @@ import (
 const recordType corev1.SecretType = "settle.dev/record"
 
 const (
+	// recordLabel is for backup tools, which select by label and not by type.
+	recordLabel      = "settle.dev/record"
 	keyAnnotation    = "settle.dev/key"
 	formatAnnotation = "settle.dev/format"
 	secretFormat     = "1"
@@ -109,6 +111,7 @@ func (s *SecretStorage) Save(ctx context.Context, key string, record settle.Reco
 	}
 	secret := s.secretFor(key)
 	secret.Type, secret.Data = recordType, map[string][]byte{}
+	secret.Labels = map[string]string{recordLabel: "true"}
 	secret.Annotations = map[string]string{keyAnnotation: key, formatAnnotation: secretFormat}
 	if record.State != nil {
 		secret.Data[stateField] = compress(record.State)

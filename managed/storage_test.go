@@ -2,16 +2,12 @@ package managed_test
 
 import (
 	"bytes"
-	"flag"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/managed"
@@ -31,6 +27,7 @@ func TestSecretStorageComparesAndSwaps(t *testing.T) {
 	assert.True(t, bytes.Equal(record.State, loaded.State), "6 MiB fit, once gzipped")
 	assert.Equal(t, first, loaded.Version)
 	assert.Empty(t, w.secrets(w.home)[0].OwnerReferences)
+	assert.Equal(t, map[string]string{"settle.dev/record": "true"}, w.secrets(w.home)[0].Labels)
 
 	second, err := s.Save(ctx, "key", settle.Record{Metadata: []byte("two"), Version: first})
 	require.NoError(t, err)
@@ -105,46 +102,4 @@ func TestRecordsMoveBetweenADirectoryAndSecrets(t *testing.T) {
 	require.NoError(t, err)
 	w.stepper(managed.WithStorage(back)).expect("Reconciled")
 	assert.Len(t, w.cloud.Changes(), 3)
-}
-
-var writeFixture = flag.String("write-fixture", "", "`file` to which to write what this release stores")
-
-// The fixture is never rewritten. A release that stores something else adds one.
-func TestWhatTheFirstReleaseStoredStillOpens(t *testing.T) {
-	w := newWorld(t)
-	w.ns = "fixture"
-	require.NoError(t, w.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.ns}}))
-	r := w.stepper()
-	var stored struct {
-		Widget  Widget
-		Secrets []corev1.Secret
-	}
-	if *writeFixture != "" {
-		w.create(WidgetSpec{Size: "1"})
-		r.expect("Reconciled")
-		stored.Widget = Widget{Spec: w.get().Spec, Status: w.get().Status}
-		for _, secret := range w.secrets(w.home) {
-			secret.ObjectMeta = metav1.ObjectMeta{Name: secret.Name, Annotations: secret.Annotations}
-			stored.Secrets = append(stored.Secrets, secret)
-		}
-		data, err := yaml.Marshal(stored)
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(*writeFixture, data, 0o644))
-		return
-	}
-
-	data, err := os.ReadFile("testdata/stored-v1.yaml")
-	require.NoError(t, err)
-	require.NoError(t, yaml.UnmarshalStrict(data, &stored))
-	for _, secret := range stored.Secrets {
-		secret.Namespace = w.home
-		require.NoError(t, w.Client.Create(t.Context(), &secret))
-	}
-	resources := stored.Widget.Status.Resources
-	require.NoError(t, w.cloud.Set("test_disk", resources[0].ID, map[string]any{"size": "1", "zone": "", "password": "hush"}))
-	w.create(stored.Widget.Spec)
-	w.obey(r.expect("ForeignRecord"))
-	r.expect("Reconciled")
-	assert.Equal(t, resources, w.get().Status.Resources)
-	assert.Empty(t, w.cloud.Changes())
 }

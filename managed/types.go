@@ -1,12 +1,8 @@
 package managed
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/settle/settle/internal/kube"
 )
 
 // Object is a pointer to a custom resource with a status subresource.
@@ -31,6 +27,7 @@ type Spec struct {
 	// connection details. The default is this object's name and "-connection".
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$`
 	ConnectionSecretName string `json:"connectionSecretName,omitempty"`
 }
 
@@ -46,6 +43,7 @@ const (
 )
 
 // SecretKeyRef names one value in a Secret of the object's own namespace.
+// +kubebuilder:object:generate=true
 type SecretKeyRef struct {
 	// Name is that of the Secret.
 	Name string `json:"name"`
@@ -69,12 +67,13 @@ type Status struct {
 	// +listType=map
 	// +listMapKey=key
 	Resources []ResourceStatus `json:"resources,omitempty"`
-	// ConnectionSecret names the Secret that holds the connection details.
+	// ConnectionSecretName names the Secret that holds the connection details.
 	// +optional
-	ConnectionSecret string `json:"connectionSecret,omitempty"`
+	ConnectionSecretName string `json:"connectionSecretName,omitempty"`
 }
 
 // ResourceStatus is what was last seen of one resource.
+// +kubebuilder:object:generate=true
 type ResourceStatus struct {
 	// Key tells the resource from the object's others.
 	Key string `json:"key"`
@@ -106,27 +105,5 @@ const (
 	StateDrifted  ResourceState = "Drifted"
 )
 
-const (
-	// ConditionReady holds once the resources exist as the present spec has
-	// them. A check that fails for a passing cause leaves it as it was.
-	ConditionReady = kube.Ready
-	// ConditionSynced holds if the last pass left nothing to do. Otherwise its
-	// reason and message say why not.
-	ConditionSynced = "Synced"
-)
-
 // Finalizer keeps an object until its resources are destroyed or orphaned.
 const Finalizer = "settle.dev/managed"
-
-// resource returns the entry for key, which it adds if need be.
-func (s *Status) resource(key string) *ResourceStatus {
-	i := slices.IndexFunc(s.Resources, func(r ResourceStatus) bool { return r.Key == key })
-	if i < 0 {
-		i, s.Resources = len(s.Resources), append(s.Resources, ResourceStatus{Key: key})
-	}
-	return &s.Resources[i]
-}
-
-func (s *Status) drop(unwanted func(key string) bool) {
-	s.Resources = slices.DeleteFunc(s.Resources, func(r ResourceStatus) bool { return unwanted(r.Key) })
-}

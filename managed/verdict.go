@@ -11,17 +11,7 @@ import (
 	"github.com/settle/settle"
 )
 
-const (
-	reasonReconciled = "Reconciled"
-	reasonPending    = "Pending"
-	reasonDeleting   = "Deleting"
-	reasonPaused     = "Paused"
-	reasonDrifted    = "Drifted"
-	reasonFailed     = "Failed"
-	reasonUnsaved    = "Unsaved"
-
-	deletingMessage = "the resources are being destroyed"
-)
+var deleting = verdict{reason: ReasonDeleting, message: "the resources are being destroyed"}
 
 // verdict is what a pass makes of its error.
 type verdict struct {
@@ -39,49 +29,43 @@ var reasons = []struct {
 	name    string
 	matches func(error) bool
 }{
-	{reasonUnsaved, is(settle.ErrUnsaved)},
-	{"Refused", is(settle.ErrRefused)},
-	{"UnconfirmedCreate", has[*settle.UnconfirmedCreateError]},
-	{"ForeignRecord", has[*ForeignRecordError]},
-	{"LostRecord", has[*LostRecordError]},
-	{"BadRecord", is(settle.ErrBadRecord)},
-	{"ReplacementRefused", has[*settle.ReplacementError]},
-	{"AdoptionRefused", has[*settle.AdoptionError]},
-	{"NotConverging", has[*settle.NotConvergingError]},
-	{"Invalid", is(settle.ErrInvalid)},
-	{"ProviderNotFound", is(settle.ErrProviderNotFound)},
-	{"NotFound", is(settle.ErrNotFound)},
-	{"AlreadyExists", is(settle.ErrExists)},
-	{"Busy", is(settle.ErrBusy)},
-}
-
-func is(target error) func(error) bool {
-	return func(err error) bool { return errors.Is(err, target) }
-}
-
-func has[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+	{ReasonUnsaved, is(settle.ErrUnsaved)},
+	{ReasonRefused, is(settle.ErrRefused)},
+	{ReasonUnconfirmedCreate, has[*settle.UnconfirmedCreateError]},
+	{ReasonForeignRecord, has[*ForeignRecordError]},
+	{ReasonLostRecord, has[*LostRecordError]},
+	{ReasonBadRecord, is(settle.ErrBadRecord)},
+	{ReasonReplacementRefused, has[*settle.ReplacementError]},
+	{ReasonAdoptionRefused, has[*settle.AdoptionError]},
+	{ReasonNotConverging, has[*settle.NotConvergingError]},
+	{ReasonInvalid, is(settle.ErrInvalid)},
+	{ReasonProviderNotFound, is(settle.ErrProviderNotFound)},
+	{ReasonNotFound, is(settle.ErrNotFound)},
+	{ReasonAlreadyExists, is(settle.ErrExists)},
+	{ReasonBusy, is(settle.ErrBusy)},
 }
 
 func (p *Pass[T]) judge(err error) verdict {
 	last := meta.FindStatusCondition(p.status.Conditions, ConditionSynced)
 	switch drift := p.drift(); {
 	case errors.Is(err, errPaused):
-		return verdict{reason: reasonPaused, message: err.Error()}
+		return verdict{reason: ReasonPaused, message: err.Error()}
+	case errors.Is(err, settle.ErrPending) && !has[*settle.Error](err):
+		// The wait is the caller's own, so no change will end and wake the object.
+		return verdict{reason: ReasonPending, message: p.describe(err), retry: true}
 	case errors.Is(err, settle.ErrPending) && p.obj.GetDeletionTimestamp() != nil:
-		return verdict{reason: reasonDeleting, message: deletingMessage}
+		return deleting
 	case errors.Is(err, settle.ErrPending):
-		return verdict{reason: reasonPending, message: p.describe(err)}
-	case errors.Is(err, settle.ErrBusy) && last != nil && last.Reason == reasonUnsaved:
+		return verdict{reason: ReasonPending, message: p.describe(err)}
+	case errors.Is(err, settle.ErrBusy) && last != nil && last.Reason == ReasonUnsaved:
 		// The store is trying that save again, and only the message has the ID.
 		return verdict{reason: last.Reason, message: last.Message, retry: true, warning: true}
 	case err == nil && len(drift) > 0:
-		return verdict{reason: reasonDrifted, message: strings.Join(drift, "\n"), warning: true}
+		return verdict{reason: ReasonDrifted, message: strings.Join(drift, "\n"), warning: true}
 	case err == nil:
-		return verdict{reason: reasonReconciled, message: "the resources are as the spec has them"}
+		return verdict{reason: ReasonReconciled, message: "the resources are as the spec has them"}
 	}
-	v := verdict{reason: reasonFailed, message: p.describe(err) + p.advice(err), retry: settle.Retryable(err), warning: true}
+	v := verdict{reason: ReasonFailed, message: p.describe(err) + p.advice(err), retry: settle.Retryable(err), warning: true}
 	for _, reason := range reasons {
 		if reason.matches(err) {
 			v.reason = reason.name
@@ -122,8 +106,13 @@ func (p *Pass[T]) advice(err error) string {
 // drift describes each change that an observing pass would have made.
 func (p *Pass[T]) drift() (plans []string) {
 	for _, outcome := range p.outcomes {
-		if p.spec.ObserveOnly && !outcome.Plan.UpToDate() {
-			plans = append(plans, p.describe(outcome.Plan))
+		switch plan := outcome.Plan; {
+		case !p.spec.ObserveOnly || plan.UpToDate():
+		case plan.Action == settle.ActionCreate:
+			// Every attribute would be listed, and bury the resources that do exist.
+			plans = append(plans, fmt.Sprintf("create %s %q", plan.Type, p.memberOf(plan.Key)))
+		default:
+			plans = append(plans, p.describe(plan))
 		}
 	}
 	return plans

@@ -27,7 +27,7 @@ spec:
     - jsonPath: .status.database
       name: Database
       type: string
-    - jsonPath: .status.connectionSecret
+    - jsonPath: .status.connectionSecretName
       name: Secret
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -76,6 +76,7 @@ spec:
                   ConnectionSecretName names the Secret, beside this object, that gets its
                   connection details. The default is this object's name and "-connection".
                 maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                 type: string
               deletionPolicy:
                 description: |-
@@ -187,9 +188,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
-              connectionSecret:
-                description: ConnectionSecret names the Secret that holds the connection
-                  details.
+              connectionSecretName:
+                description: ConnectionSecretName names the Secret that holds the
+                  connection details.
                 type: string
               database:
                 description: Database is the name of the database, and of the role.

@@ -36,7 +36,7 @@ type phases struct {
 
 // subject finds the Tenant, and which of its records or Secrets is meant, in the
 // name that a request has in its path or its body.
-var subject = regexp.MustCompile(`\b(t\d+)\b(?:-(owner|password|role|database|grant|key|request|certificate|connection)\b)?`)
+var subject = regexp.MustCompile(`\b(t\d\d?)\b(?:-(owner|password|role|database|grant|key|request|certificate|connection)\b)?`)
 
 func (p *phases) holds(req *http.Request, body []byte) bool {
 	found := subject.FindStringSubmatch(req.URL.Path + " " + string(body))
@@ -67,8 +67,10 @@ func (p *phases) holds(req *http.Request, body []byte) bool {
 func TestKillAtAnyPhaseDuplicatesAndLosesNothing(t *testing.T) {
 	s := newSite(t)
 	door, ns := s.newDoor(), s.Namespace(t)
-	start := func() operator {
-		return s.start(door.config, "-controllers=tenant", "-leader-elect=false", "-tenant-workers=64", "-tenant-timeout=10s")
+	// A change that is cut off is left alone for its timeout, so that is short for
+	// an operator that is to be killed. The others are not hurried.
+	start := func(timeout string) operator {
+		return s.start(door.config, "-controllers=tenant", "-leader-elect=false", "-tenant-workers=64", "-tenant-timeout="+timeout)
 	}
 	follow := func(stopAt map[string]phase) *phases {
 		p := &phases{stopAt, map[string][]phase{}, map[string]bool{}}
@@ -84,7 +86,7 @@ func TestKillAtAnyPhaseDuplicatesAndLosesNothing(t *testing.T) {
 		}
 		return ready
 	}
-	operator := start()
+	operator := start("1h")
 
 	// One Tenant's life shows which phases there are.
 	learn := func(live func()) (learnt []phase) {
@@ -134,9 +136,11 @@ func TestKillAtAnyPhaseDuplicatesAndLosesNothing(t *testing.T) {
 		t.Logf("killed at %d of %d phases: %v", len(reached), len(at), reached)
 	}
 
+	operator.kill()
+	operator = start("10s")
 	crash(creating, func(name string) { s.applyTenant(ns, name, "") }, func(ready map[string]bool, name string) bool { return ready[name] })
 	before := s.made(ns)
-	operator = start()
+	operator = start("10s")
 	s.kubectl("wait", "--for=condition=Ready", "-n", ns, "tenants", "--all", timeout)
 	assert.Len(t, s.made(ns), 2*len(names))
 	assert.Subset(t, s.made(ns), before, "what was made before the kill is kept, OID and all")
@@ -152,7 +156,7 @@ func TestKillAtAnyPhaseDuplicatesAndLosesNothing(t *testing.T) {
 		_, present := ready[name]
 		return !present
 	})
-	start()
+	start("1h")
 	cluster.Eventually(t, func(ct *assert.CollectT) { assert.Empty(ct, ready()) })
 	s.assertNothingIsLeft(ns)
 }

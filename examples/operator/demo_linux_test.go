@@ -26,7 +26,7 @@ func TestDemo(t *testing.T) {
 	}
 	say("# Starting a control plane, PostgreSQL and the operator.")
 	s := newSite(t)
-	operator := s.start(s.account)
+	operator := s.start(s.account, "-leader-elect=false") // a machine that stalls or sleeps would lose the Lease
 	show := func(args ...string) {
 		t.Helper()
 		say("\n$ kubectl %s", strings.Join(args, " "))

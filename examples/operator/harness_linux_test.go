@@ -68,7 +68,7 @@ type site struct {
 	image string
 }
 
-// install returns a site that has only the manifests.
+// install returns a site that has only the manifests and the program.
 func install(t *testing.T) *site {
 	s := &site{Cluster: shared(t), t: t}
 	s.kubectl("apply", "--server-side", "-f", cluster.Root("config", "rbac"), "-f", "deploy.yaml")
@@ -76,6 +76,8 @@ func install(t *testing.T) *site {
 	require.NoError(t, s.Client.Get(t.Context(), client.ObjectKey{Namespace: home, Name: "operator"}, &deployment))
 	s.pod = deployment.Spec.Template.Spec
 	s.account = s.As("system:serviceaccount:" + home + ":" + s.pod.ServiceAccountName)
+	s.image = publicDir(t, 0o755)
+	s.copyFile(os.Args[0], filepath.Join(s.image, "operator"))
 	return s
 }
 
@@ -100,9 +102,6 @@ func newSite(t *testing.T) *site {
 	s.putSecret(home, tenant.ServerSecret, map[string]string{
 		"host": "127.0.0.1", "port": strconv.Itoa(s.pg.Port), "sslmode": "disable", "username": "postgres", "password": s.pg.Password,
 	})
-
-	s.image = publicDir(t, 0o755)
-	s.copyFile(os.Args[0], filepath.Join(s.image, "operator"))
 	return s
 }
 

@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -51,7 +52,10 @@ func main() {
 	known := slices.Sorted(maps.Keys(controllers))
 	enabled := known
 	flag.Func("controllers", "comma-separated `names` to run (default "+strings.Join(known, ",")+")", func(list string) error {
-		enabled = slices.Compact(slices.Sorted(strings.SplitSeq(list, ",")))
+		enabled = slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ReplaceAll(strings.ToLower(list), ",", " "))))
+		if len(enabled) == 0 {
+			return errors.New("name at least one controller")
+		}
 		for _, name := range enabled {
 			if controllers[name] == nil {
 				return fmt.Errorf("no controller is named %q", name)

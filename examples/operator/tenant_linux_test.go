@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/examples/operator/tenant"
 	"github.com/settle/settle/internal/testbed/cluster"
 )
 
@@ -77,13 +82,18 @@ func TestTenantsWorkAsPeopleExpect(t *testing.T) {
 	assert.Contains(t, s.awaitReason(ns, "thief", "NotFound"), ns+"/tenant-postgres")
 	s.applyTenant(ns, "negative", "connectionLimit: -5")
 	assert.Contains(t, s.awaitReason(ns, "negative", "Invalid"), "connection_limit")
+	misnamed := &tenant.Tenant{ObjectMeta: metav1.ObjectMeta{Namespace: ns, Name: "misnamed"}}
+	misnamed.Spec.ConnectionSecretName = "Bad_Name"
+	assert.ErrorContains(t, s.Client.Create(t.Context(), misnamed), "spec.connectionSecretName")
 
 	t.Log("neither those nor a quiet Tenant write anything")
-	door.awaitPolls(ns, "acme", "negative", "thief", long)
 	door.takeWrites()
-	polls := door.awaitPolls(ns, "acme", "negative", "thief", long)
-	assert.Empty(t, door.takeWrites())
-	assert.Less(t, polls[long], 3*polls["acme"]+10, "a bad spec is checked no more often than a good one")
+	began, polls := time.Now(), 0
+	for rounds := 0; rounds == 0 || len(door.takeWrites()) > 0; rounds++ { // events may still be on their way
+		require.Less(t, time.Since(began), cluster.Patience, "every round of polls wrote something")
+		polls += door.awaitPolls(ns, "acme", "negative", "thief", long)[long]
+	}
+	assert.LessOrEqual(t, polls, 3+int(time.Since(began)/time.Second), "a bad spec is checked once a resync")
 	s.kubectl("delete", "-n", ns, "tenant", long, "thief", "negative", timeout)
 
 	t.Log("outside changes are repaired")
@@ -92,8 +102,10 @@ func TestTenantsWorkAsPeopleExpect(t *testing.T) {
 	cluster.Eventually(t, func(ct *assert.CollectT) {
 		assert.Equal(ct, []string{"10", "true"}, []string{ask(limit), ask(mayCreate)})
 	})
-	_, err = s.pg.DB.Exec(fmt.Sprintf(`DROP DATABASE %q WITH (FORCE)`, database))
-	require.NoError(t, err)
+	cluster.Eventually(t, func(ct *assert.CollectT) { // it gives up if the operator's session is slow to end
+		_, err := s.pg.DB.Exec(fmt.Sprintf(`DROP DATABASE %q WITH (FORCE)`, database))
+		assert.NoError(ct, err)
+	})
 	cluster.Eventually(t, func(ct *assert.CollectT) {
 		require.Len(ct, s.made(ns), 2)
 		assert.Equal(ct, "true", ask(mayCreate))
@@ -149,4 +161,22 @@ func TestPodMeetsTheRestrictedStandard(t *testing.T) {
 	})
 	assert.NoError(t, s.Client.Create(t.Context(), pod, client.DryRunAll))
 	assert.True(t, *s.pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem)
+}
+
+func TestPodTakesItsLeaseAndHandsItOn(t *testing.T) {
+	s := install(t)
+	operator := s.start(s.account, "-controllers=tenant")
+	require.NoError(t, operator.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, operator.wait())
+	var lease coordinationv1.Lease
+	require.NoError(t, s.Client.Get(t.Context(), client.ObjectKey{Namespace: home, Name: "settle-operator-0"}, &lease))
+	assert.Empty(t, *lease.Spec.HolderIdentity)
+}
+
+func TestStoredTenantLosesNoField(t *testing.T) {
+	c := shared(t)
+	c.CheckStored(t, schema.GroupVersion{Group: "example.settle.dev", Version: "v1alpha1"}, "testdata/tenant-v1alpha1.yaml")
+	// No operator has seen it, and none should.
+	out, err := c.Kubectl(t, "delete", "tenants", "--all-namespaces", "--selector=fixture", timeout)
+	require.NoError(t, err, out)
 }

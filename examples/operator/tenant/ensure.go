@@ -24,27 +24,24 @@ var Kind = managed.Kind[*Tenant]{
 		setup, err := postgres(ctx, secrets)
 		return []settle.Setup{setup}, err
 	},
-	// The role and the database need no such leave: they can be found by their IDs.
-	Repeatable: []string{"random_password", "postgresql_grant", "tls_private_key", "tls_cert_request", "tls_locally_signed_cert"},
 }
 
 var (
-	random = settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/random", Version: "~> 3.9"}}
-	tls    = settle.Setup{Requirement: settle.ProviderRequirement{Source: "hashicorp/tls", Version: "~> 4.3"}}
+	random = settle.Provider("hashicorp/random", "~> 3.9")
+	tls    = settle.Provider("hashicorp/tls", "~> 4.3")
 )
 
 type parameters = map[string]any
 
 func postgres(ctx context.Context, secrets *managed.Secrets) (settle.Setup, error) {
 	server, err := secrets.Shared(ctx, ServerSecret, "host", "port", "sslmode", "username", "password")
-	return settle.Setup{
-		// This is where conda-forge files cyrilgdn/postgresql in its mirror.
-		Requirement: settle.ProviderRequirement{Source: "hashicorp/postgresql", Version: "~> 1.26"},
-		Configuration: parameters{
-			"host": server["host"], "port": server["port"], "sslmode": server["sslmode"],
-			"username": server["username"], "password": server["password"],
-		},
-	}, err
+	// This is where conda-forge files cyrilgdn/postgresql in its mirror.
+	setup := settle.Provider("hashicorp/postgresql", "~> 1.26")
+	setup.Configuration = parameters{
+		"host": server["host"], "port": server["port"], "sslmode": server["sslmode"],
+		"username": server["username"], "password": server["password"],
+	}
+	return setup, err
 }
 
 func ensure(ctx context.Context, t *Tenant, g *managed.Group) error {
@@ -74,6 +71,8 @@ func ensureDatabase(ctx context.Context, t *Tenant, g *managed.Group, name strin
 	if t.Spec.Adopt {
 		adopt = settle.AdoptIfPresent
 	}
+	// A crash needs no person: the role and the database can be found by their IDs,
+	// and everything else is repeatable.
 	for _, resource := range []settle.Resource{{
 		Key: "role", Type: "postgresql_role", ID: name, Adopt: adopt,
 		Parameters: parameters{"name": name, "login": true, "password": password, "connection_limit": t.Spec.ConnectionLimit},
@@ -81,7 +80,7 @@ func ensureDatabase(ctx context.Context, t *Tenant, g *managed.Group, name strin
 		Key: "database", Type: "postgresql_database", ID: name, Adopt: adopt,
 		Parameters: parameters{"name": name},
 	}, {
-		Key: "grant", Type: "postgresql_grant", Replace: settle.ReplaceDestroyFirst,
+		Key: "grant", Type: "postgresql_grant", Repeatable: true, Replace: settle.ReplaceDestroyFirst,
 		Parameters: parameters{"database": name, "role": name, "object_type": "database", "privileges": t.Spec.Privileges},
 	}} {
 		if _, err := g.Ensure(ctx, resource, server); err != nil {
@@ -102,7 +101,7 @@ func ensurePassword(ctx context.Context, t *Tenant, g *managed.Group) (settle.Va
 		return g.Secrets.Value(ctx, *ref)
 	}
 	password, err := g.Ensure(ctx, settle.Resource{
-		Key: "password", Type: "random_password", Rotation: t.Spec.Rotation, Replace: settle.ReplaceCreateFirst,
+		Key: "password", Type: "random_password", Repeatable: true, Rotation: t.Spec.Rotation, Replace: settle.ReplaceCreateFirst,
 		Parameters: parameters{"length": 32, "special": false},
 	}, random)
 	return password.Get("result"), err
@@ -114,21 +113,21 @@ func ensureCertificate(ctx context.Context, g *managed.Group, name string) error
 		return err
 	}
 	key, err := g.Ensure(ctx, settle.Resource{
-		Key: "key", Type: "tls_private_key",
+		Key: "key", Type: "tls_private_key", Repeatable: true,
 		Parameters: parameters{"algorithm": "ECDSA", "ecdsa_curve": "P256"},
 	}, tls)
 	if err != nil {
 		return err
 	}
 	request, err := g.Ensure(ctx, settle.Resource{
-		Key: "request", Type: "tls_cert_request", Replace: settle.ReplaceCreateFirst,
+		Key: "request", Type: "tls_cert_request", Repeatable: true, Replace: settle.ReplaceCreateFirst,
 		Parameters: parameters{"private_key_pem": key.Get("private_key_pem"), "subject": parameters{"common_name": name}},
 	}, tls)
 	if err != nil {
 		return err
 	}
 	certificate, err := g.Ensure(ctx, settle.Resource{
-		Key: "certificate", Type: "tls_locally_signed_cert", Replace: settle.ReplaceCreateFirst,
+		Key: "certificate", Type: "tls_locally_signed_cert", Repeatable: true, Replace: settle.ReplaceCreateFirst,
 		Parameters: parameters{
 			"cert_request_pem": request.Get("cert_request_pem"), "ca_cert_pem": ca["tls.crt"], "ca_private_key_pem": ca["tls.key"],
 			"validity_period_hours": 90 * 24, "early_renewal_hours": 30 * 24, "allowed_uses": []string{"digital_signature", "client_auth"},

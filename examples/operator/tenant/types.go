@@ -34,7 +34,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 // +kubebuilder:printcolumn:name=Synced,type=string,JSONPath=`.status.conditions[?(@.type=="Synced")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Synced")].reason`
 // +kubebuilder:printcolumn:name=Database,type=string,JSONPath=`.status.database`
-// +kubebuilder:printcolumn:name=Secret,type=string,JSONPath=`.status.connectionSecret`
+// +kubebuilder:printcolumn:name=Secret,type=string,JSONPath=`.status.connectionSecretName`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type Tenant struct {
 	metav1.TypeMeta   `json:",inline"`
