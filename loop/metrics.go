@@ -13,37 +13,32 @@ import (
 // Gauges are only added to, so that loops can share a registerer.
 type instruments struct {
 	passes, commands *prometheus.HistogramVec
-	waits            prometheus.Histogram
+	waits            prometheus.Observer
 	running, drifted prometheus.Gauge
 	configurations   *prometheus.GaugeVec
 	listErrors       prometheus.Counter
 }
 
 func newInstruments(r prometheus.Registerer) (*instruments, error) {
-	opts := func(name, help string) prometheus.Opts {
-		return prometheus.Opts{Namespace: metrics.Namespace, Subsystem: "loop", Name: name, Help: help}
-	}
-	seconds := func(name, help string) prometheus.HistogramOpts {
-		return prometheus.HistogramOpts{
-			Namespace: metrics.Namespace, Subsystem: "loop", Name: name, Help: help,
+	set := metrics.Set{Registerer: r, Subsystem: "loop"}
+	seconds := func(name, help string, labels ...string) *prometheus.HistogramVec {
+		h := prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Namespace: metrics.Namespace, Subsystem: set.Subsystem, Name: name, Help: help,
 			Buckets: prometheus.ExponentialBuckets(0.125, 2, 16),
-		}
+		}, labels)
+		set.Err = errors.Join(set.Err, metrics.Register(r, &h))
+		return h
 	}
 	m := &instruments{
-		passes:   prometheus.NewHistogramVec(seconds("pass_duration_seconds", "Time taken by passes."), []string{"outcome"}),
-		commands: prometheus.NewHistogramVec(seconds("cli_duration_seconds", "Time taken by CLI runs."), []string{"command"}),
-		waits:    prometheus.NewHistogram(seconds("wait_duration_seconds", "Time from when a pass was due until it started.")),
-		running:  prometheus.NewGauge(prometheus.GaugeOpts(opts("running_clis", "CLI processes that are running."))),
-		drifted:  prometheus.NewGauge(prometheus.GaugeOpts(opts("drifted_resources", "Resources with drift that is not repaired."))),
-		configurations: prometheus.NewGaugeVec(
-			prometheus.GaugeOpts(opts("configurations", "Configurations, by the outcome of their last pass.")), []string{"outcome"}),
-		listErrors: prometheus.NewCounter(prometheus.CounterOpts(opts("list_errors_total", "Failures to list the source."))),
+		passes:         seconds("pass_duration_seconds", "Time taken by passes.", "outcome"),
+		commands:       seconds("cli_duration_seconds", "Time taken by CLI runs.", "command"),
+		waits:          seconds("wait_duration_seconds", "Time from when a pass was due until it started.").WithLabelValues(),
+		running:        set.Gauge("running_clis", "CLI processes that are running.").WithLabelValues(),
+		drifted:        set.Gauge("drifted_resources", "Resources with drift that is not repaired.").WithLabelValues(),
+		configurations: set.Gauge("configurations", "Configurations, by the outcome of their last pass.", "outcome"),
+		listErrors:     set.Counter("list_errors_total", "Failures to list the source.").WithLabelValues(),
 	}
-	return m, errors.Join(
-		metrics.Register(r, &m.passes), metrics.Register(r, &m.commands), metrics.Register(r, &m.waits),
-		metrics.Register(r, &m.running), metrics.Register(r, &m.drifted),
-		metrics.Register(r, &m.configurations), metrics.Register(r, &m.listErrors),
-	)
+	return m, set.Err
 }
 
 func (m *instruments) process(command string) (ended func()) {
