@@ -51,9 +51,12 @@ check-generated:
 	rm config/crd/*.yaml config/rbac/*.yaml; $(MAKE) generate; \
 	$(generated) | diff $$before - || { echo 'These were stale, and are now regenerated.' >&2; exit 1; }
 
+# These reach all the code that differs by platform. PACKAGES=./... compiles the
+# Kubernetes libraries too, which takes far longer.
+PACKAGES ?= . ./loop ./settletest
 check-platforms:
-	GOOS=darwin GOARCH=arm64 go build ./...
-	GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=darwin GOARCH=arm64 go build $(PACKAGES)
+	GOOS=windows GOARCH=amd64 go build $(PACKAGES)
 
 # "make backtest LOAD=DIR" scores the forecaster on each CSV file in DIR.
 .PHONY: backtest

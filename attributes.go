@@ -109,7 +109,12 @@ func (a Attributes) Secrets() map[string]string {
 func (a Attributes) Decode(into any) error { return a.all().Decode(into) }
 
 // MarshalJSON encodes the attributes, masked.
-func (a Attributes) MarshalJSON() ([]byte, error) { return a.all().MarshalJSON() }
+func (a Attributes) MarshalJSON() ([]byte, error) { return a.masked().MarshalJSON() }
 
 // Format prints the attributes as JSON, masked, for every verb.
-func (a Attributes) Format(f fmt.State, verb rune) { a.all().Format(f, verb) }
+func (a Attributes) Format(f fmt.State, verb rune) { a.masked().Format(f, verb) }
+
+func (a Attributes) masked() Value {
+	all := a.all()
+	return Value{tree.Mask(all.tree), all.err}
+}

@@ -41,6 +41,9 @@ func newBinding(setup Setup, p *provider, engine Engine) (*binding, error) {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
 			return nil, invalid(errors.New("a name in Env is empty or has an = sign, or a name or value has a NUL"))
 		}
+		if err := tree.CheckUnprinted(value); err != nil {
+			return nil, invalid(fmt.Errorf("%s in Env: %w", name, err))
+		}
 		env[name] = value
 	}
 	sum := tree.Digest(string(engine), p.source, p.version, p.path, configuration, env)

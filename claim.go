@@ -51,7 +51,7 @@ type claim struct {
 
 func checkKey(key string) error {
 	if key == "" || len(key) > maxKeyBytes || !utf8.ValidString(key) {
-		return invalid(fmt.Errorf("a key must be 1 to %d bytes of UTF-8", maxKeyBytes))
+		return invalid(fmt.Errorf("a Key must be 1 to %d bytes of UTF-8", maxKeyBytes))
 	}
 	return nil
 }

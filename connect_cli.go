@@ -90,7 +90,7 @@ func (h cliHost) Connect(ctx context.Context, exclusive bool) (cliengine.Connect
 		Err: in.lease.Process.Err,
 		Abort: func() bool {
 			in.lease.Interrupt()
-			return in.lease.Abort() && !in.lease.Process.IsLinked()
+			return in.lease.Abort() && !in.lease.Process.IsServing()
 		},
 		Release: func() {
 			if timedOut(ctx) {

@@ -54,9 +54,9 @@ func (r *Resource) check() error {
 	case r.Name != "this" && !tree.IsName(r.Name):
 		return fmt.Errorf("the name %q must start with a letter and have only letters, digits, _ and -", r.Name)
 	case !slices.Contains([]ReplacePolicy{ReplaceRefuse, ReplaceDestroyFirst, ReplaceCreateFirst}, r.Replace):
-		return fmt.Errorf("there is no Replace policy %q", r.Replace)
+		return fmt.Errorf("there is no Replace policy %q: choose %q or %q, or none", r.Replace, ReplaceDestroyFirst, ReplaceCreateFirst)
 	case !slices.Contains([]AdoptPolicy{AdoptNever, AdoptIfPresent, AdoptRequired}, r.Adopt):
-		return fmt.Errorf("there is no Adopt policy %q", r.Adopt)
+		return fmt.Errorf("there is no Adopt policy %q: choose %q or %q, or none", r.Adopt, AdoptIfPresent, AdoptRequired)
 	case r.ID != "" && r.Identity != nil:
 		return errors.New("set ID or Identity, not both")
 	case r.Adopt != AdoptNever && r.ID == "" && r.Identity == nil:

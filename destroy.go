@@ -27,7 +27,7 @@ func (s *WorkspaceStore) destroy(ctx context.Context, key string, options worksp
 		err = busy
 	}
 	if err != nil || !rec.isLive() {
-		return noOutcome(key, ""), newError(OpDestroy, key, "", err)
+		return noOutcome(key, "").with(newError(OpDestroy, key, "", err))
 	}
 	kind, ref := cmp.Or(rec.state.Type, rec.meta.Type), rec.meta.Provider
 	if ref.Source == "" {
@@ -35,11 +35,11 @@ func (s *WorkspaceStore) destroy(ctx context.Context, key string, options worksp
 	}
 	setup, err := setupFor(ref)
 	if err != nil {
-		return noOutcome(key, kind), newError(OpDestroy, key, kind, err)
+		return noOutcome(key, kind).with(newError(OpDestroy, key, kind, err))
 	}
 	w, err := s.workspace(ctx, OpDestroy, Resource{Key: key, Type: kind}, setup, options)
 	if err != nil {
-		return noOutcome(key, kind), err
+		return noOutcome(key, kind).with(err)
 	}
 	w.recordOnly = true
 	return w.foreground(ctx, OpDestroy, (*run).decideDestroy)

@@ -101,11 +101,11 @@ func (e *ReplacementError) Error() string {
 	const allow = "set Resource.Replace to allow its replacement"
 	switch {
 	case e.Plan.Tainted:
-		return fmt.Sprintf("the create of object %q was incomplete, so it is tainted: %s, or destroy it, or import it to keep it as it is", e.ID, allow)
+		return fmt.Sprintf("the create of the object (ID %q) was incomplete, so it is tainted: %s, or destroy it, or import it to keep it as it is", e.ID, allow)
 	case len(e.Plan.ReplacePaths) == 0:
-		return fmt.Sprintf("Rotation has changed, and object %q may not be replaced: %s", e.ID, allow)
+		return fmt.Sprintf("Rotation has changed, and the object (ID %q) may not be replaced: %s", e.ID, allow)
 	}
-	return fmt.Sprintf("%s cannot be changed in place, and object %q may not be replaced: undo the change, or %s",
+	return fmt.Sprintf("%s cannot be changed in place, and the object (ID %q) may not be replaced: undo the change, or %s",
 		strings.Join(e.Plan.ReplacePaths, ", "), e.ID, allow)
 }
 

@@ -26,7 +26,7 @@ func Example() {
 	password := settle.Resource{Key: "db", Type: "random_password", Parameters: map[string]any{"length": 24}}
 
 	outcome, err := store.Reconcile(context.Background(), password, random)
-	fmt.Println(outcome.Action, outcome.Attributes.Get("result"), err) // create (sensitive) <nil>
+	fmt.Println(outcome.Action, outcome.Attributes.Get("result"), err) // create (sensitive settle.Value) <nil>
 }
 
 func ExampleWorkspaceStore_Converge() {
@@ -87,7 +87,7 @@ func ExampleRetryable() {
 	const soon, resync = time.Millisecond, 10 * time.Millisecond // in earnest, a second and ten minutes
 	for backoff := soon; ctx.Err() == nil; {
 		outcome, err := store.Reconcile(ctx, settle.Resource{Key: "data", Type: "cloud_disk"}, settle.Provider("example/cloud", "1.0.0"))
-		fmt.Printf("%s: failed: %t\n", outcome, err != nil)
+		fmt.Println(outcome)
 		wait := resync // also after an error that only a person can clear
 		if settle.Retryable(err) {
 			wait, backoff = backoff, min(2*backoff, resync)
@@ -103,9 +103,9 @@ func ExampleRetryable() {
 		}
 	}
 	// Output:
-	// create cloud_disk "data": failed: true
-	// create cloud_disk "data": failed: false
-	// none cloud_disk "data": failed: false
+	// reconcile cloud_disk "data": quota exceeded
+	// create cloud_disk "data"
+	// none cloud_disk "data"
 }
 
 func ExampleResolution() {

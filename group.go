@@ -109,6 +109,9 @@ func (g *Group) run(ensure func(*Group) error) (err error) {
 			err = g.failure
 		}
 	}()
+	if ensure == nil {
+		return g.fail(invalid(errors.New("the group has no function")))
+	}
 	return ensure(g)
 }
 
@@ -166,6 +169,7 @@ func (g *Group) Ensure(ctx context.Context, resource Resource, setup Setup) (att
 			attributes = outcome.Attributes
 		}
 		g.locked(func() {
+			outcome.Err = err
 			g.outcomes = append(g.outcomes, outcome)
 			if i := g.indexOf(key); i >= 0 && err == nil {
 				g.members[i].Recorded = true

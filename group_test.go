@@ -347,3 +347,20 @@ func TestAnOverrideStandsInForEverySetupOfItsSource(t *testing.T) {
 	_, err = settle.NewWorkspaceStore(memory(), settle.WithProviderOverride("cloud", cloud.Setup()))
 	assert.ErrorIs(t, err, settle.ErrInvalid)
 }
+
+func TestEachOutcomeOfAGroupHasItsOwnError(t *testing.T) {
+	t.Parallel()
+	cloud, store := newCloud(), newStore(t, memory())
+	cloud.FailNext(settletest.Create, errors.New("denied"))
+	outcomes, err := store.Converge(t.Context(), "g", func(g *settle.Group) error {
+		for _, name := range []string{"a", "b"} {
+			_, _ = g.Ensure(t.Context(), key(name, 1), cloud.Setup()) // the pass keeps the error
+		}
+		return nil
+	})
+	require.ErrorContains(t, err, "denied")
+	assert.Equal(t, `[reconcile cloud_key "g/a": denied create cloud_key "g/b"]`, fmt.Sprint(outcomes))
+
+	_, err = store.Converge(t.Context(), "g", nil)
+	assert.ErrorIs(t, err, settle.ErrInvalid)
+}

@@ -162,7 +162,7 @@ func TestACopyOfAMarkedSecretIsMaskedWithNoParametersAtHand(t *testing.T) {
 	reconcile(t, store, r, cloud.Setup(), settle.ActionCreate)
 	outcome, err := store.Destroy(t.Context(), "k", cloud.Setup())
 	require.NoError(t, err)
-	assert.Equal(t, "(sensitive)", outcome.Attributes.ID())
+	assert.Equal(t, "(sensitive settle.Value)", outcome.Attributes.ID())
 }
 
 func TestAnAsyncCallerIsNotHeldUpByTheProvidersLimits(t *testing.T) {

@@ -86,7 +86,7 @@ func TestParametersThatCannotBeMeantAreRefused(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	for want, r := range map[string]settle.Resource{
-		"a key must be":        {Type: "cloud_key"},
+		"a Key must be":        {Type: "cloud_key"},
 		"1024 bytes":           {Key: strings.Repeat("k", 1025), Type: "cloud_key"},
 		"no Type":              {Key: "k"},
 		`name "a b"`:           {Key: "k", Type: "cloud_key", Name: "a b"},

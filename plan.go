@@ -109,10 +109,22 @@ type Outcome struct {
 	// Attributes are those of the object afterwards.
 	Attributes Attributes
 	Warnings   []Diagnostic
+	// Err is the error that came with it. In a group, it is this resource's own.
+	Err error
 }
 
-// String says in a line what was done to what. Plan has the details.
-func (o Outcome) String() string { return fmt.Sprintf("%s %s %q", o.Action, o.Plan.Type, o.Plan.Key) }
+// String says in a line what was done to what, or why not. Plan has the details.
+func (o Outcome) String() string {
+	if o.Err != nil {
+		return o.Err.Error()
+	}
+	return fmt.Sprintf("%s %s %q", o.Action, o.Plan.Type, o.Plan.Key)
+}
+
+func (o Outcome) with(err error) (Outcome, error) {
+	o.Err = err
+	return o, err
+}
 
 func noOutcome(key, resourceType string) Outcome {
 	return Outcome{Action: ActionNone, Plan: PlanResult{Key: key, Type: resourceType, Action: ActionNone}}

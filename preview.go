@@ -16,10 +16,10 @@ import (
 func (s *WorkspaceStore) Preview(ctx context.Context, resource Resource, setup Setup, opts ...WorkspaceOption) (Outcome, error) {
 	w, err := s.workspace(ctx, OpPreview, resource, setup, newOptions(opts))
 	if err != nil {
-		return noOutcome(resource.Key, resource.Type), err
+		return noOutcome(resource.Key, resource.Type).with(err)
 	}
 	outcome, _, err := w.preview(ctx)
-	return outcome, err
+	return outcome.with(err)
 }
 
 // preview also returns the attributes that the object would have.

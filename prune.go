@@ -92,9 +92,10 @@ func (g *Group) prune(m member) error {
 	case g.claim.preview:
 		outcome := noOutcome(key, rec.meta.Type)
 		outcome.Action, outcome.Plan.Action = ActionDelete, ActionDelete
-		g.outcomes = append(g.outcomes, outcome)
-		if _, err := g.setupFor(rec.meta.Provider); err != nil {
-			return newError(OpPreview, key, rec.meta.Type, err)
+		_, err := g.setupFor(rec.meta.Provider)
+		outcome.Err = newError(OpPreview, key, rec.meta.Type, err)
+		if g.outcomes = append(g.outcomes, outcome); err != nil {
+			return outcome.Err
 		}
 	default:
 		outcome, err := g.store.destroy(ctx, key, g.options, g.setupFor)

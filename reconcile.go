@@ -18,7 +18,7 @@ import (
 func (s *WorkspaceStore) Reconcile(ctx context.Context, resource Resource, setup Setup, opts ...WorkspaceOption) (Outcome, error) {
 	w, err := s.workspace(ctx, OpReconcile, resource, setup, newOptions(opts))
 	if err != nil {
-		return noOutcome(resource.Key, resource.Type), err
+		return noOutcome(resource.Key, resource.Type).with(err)
 	}
 	return w.foreground(ctx, OpReconcile, (*run).decideApply)
 }

@@ -191,7 +191,7 @@ func (w *Workspace) foreground(ctx context.Context, kind OperationType, decide d
 	async := w.options.async
 	r, err := w.begin(ctx, kind, async != nil)
 	if err != nil {
-		return noOutcome(w.desired.Key, w.desired.Type), err
+		return noOutcome(w.desired.Key, w.desired.Type).with(err)
 	}
 	stop := r.follow(ctx)
 	defer stop()
@@ -204,7 +204,7 @@ func (w *Workspace) foreground(ctx context.Context, kind OperationType, decide d
 	})
 	if err != nil || work == nil {
 		err = r.end(err)
-		return r.outcome, err
+		return r.outcome.with(err)
 	}
 
 	planned := r.outcome
@@ -218,13 +218,13 @@ func (w *Workspace) foreground(ctx context.Context, kind OperationType, decide d
 	case <-r.op.done:
 	case <-ctx.Done():
 		r.op.cancel(context.Cause(ctx))
-		return planned, w.fail(kind, ctx.Err())
+		return planned.with(w.fail(kind, ctx.Err()))
 	case <-patience:
 		if r.publish(func() { r.async, r.report, r.callback = true, true, async.callback }) {
-			return planned, w.fail(kind, ErrPending)
+			return planned.with(w.fail(kind, ErrPending))
 		}
 	}
-	return r.outcome, r.op.err
+	return r.outcome.with(r.op.err)
 }
 
 // takeUnreported returns, once, how background work failed. A caller that

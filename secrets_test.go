@@ -124,13 +124,38 @@ func TestAMarkFollowsAValueWhereverItGoes(t *testing.T) {
 	secret := reconcile(t, store, key("k", 1), cloud.Setup(), settle.ActionCreate).Attributes.Get("secret")
 	url := settle.Concat("https://ada:", secret, "@host:", 443)
 	assert.Equal(t, "https://ada:secret-000001@host:443", text(t, url))
-	assert.Equal(t, "(sensitive) (sensitive)", fmt.Sprintf("%s %#v", url, url))
+	assert.Equal(t, "(sensitive settle.Value) (sensitive settle.Value)", fmt.Sprintf("%s %#v", url, url))
 	assert.False(t, settle.Concat("a", 1).IsSensitive())
 
 	r := settle.Resource{Key: "u", Type: "cloud_user", Parameters: object{"name": url, "role": []any{"open", url}}}
 	attributes := reconcile(t, store, r, cloud.Setup(), settle.ActionCreate).Attributes
-	assert.Equal(t, "(sensitive)", attributes.ID(), "the provider copied the name into the ID")
+	assert.Equal(t, "(sensitive settle.Value)", attributes.ID(), "the provider copied the name into the ID")
 	assert.Equal(t, object{"role": []any{"open", nil}, "password": nil, "zone": nil}, attributes.Public())
 	var wrong struct{ Name int }
 	assert.NotContains(t, attributes.Decode(&wrong).Error(), "secret-")
+}
+
+func TestTheMaskOfAPrintedValueIsNeverApplied(t *testing.T) {
+	t.Parallel()
+	cloud, store, password := newCloud(), newStore(t, memory()), settle.Sensitive("hunter2")
+	encoded, err := json.Marshal(object{"password": password})
+	require.NoError(t, err)
+	misspelt := settle.NewAttributes(object{"name": "ada"}).Get("nmae")
+	for _, label := range []any{fmt.Sprintf("pw=%s", password), settle.Sensitive(password.String()), string(encoded), fmt.Sprint(misspelt)} {
+		r := key("k", 1)
+		r.Parameters["label"] = label
+		_, err := store.Reconcile(t.Context(), r, cloud.Setup())
+		require.ErrorIs(t, err, settle.ErrInvalid)
+		assert.ErrorContains(t, err, "a sensitive or invalid Value was printed")
+	}
+	setup := cloud.Setup()
+	setup.Env = map[string]string{"TOKEN": password.String()}
+	outcome, err := store.Reconcile(t.Context(), key("k", 1), setup)
+	assert.ErrorContains(t, err, "TOKEN in Env")
+	assert.Equal(t, err, outcome.Err)
+	assert.Empty(t, cloud.Changes())
+
+	r := key("k", 1)
+	r.Parameters["label"] = "Payroll (sensitive)"
+	assert.Equal(t, r.Parameters["label"], text(t, reconcile(t, store, r, cloud.Setup(), settle.ActionCreate).Attributes.Get("label")))
 }

@@ -15,7 +15,8 @@ import (
 // in a resource's parameters or a provider's configuration, and those parts
 // stay out of plans, errors, logs and the exported configuration.
 //
-// Printing or marshalling a Value masks them. The zero Value is null.
+// Printing or marshalling a Value masks them, and a parameter that has that mask
+// in it is refused: use [Concat], not fmt.Sprintf. The zero Value is null.
 type Value struct {
 	tree any
 	// err is why there is no value. It surfaces wherever the Value is used.
@@ -128,18 +129,27 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	if v.err != nil {
 		return nil, v.err
 	}
-	return json.Marshal(v.tree)
+	return json.Marshal(v.masked())
+}
+
+func (v Value) masked() any {
+	return tree.Mask(tree.Rewrite(v.tree, func(_ tree.Path, part any) (any, bool) {
+		if _, secret := part.(tree.Secret); secret {
+			return tree.PrintedText, true
+		}
+		return part, false
+	}))
 }
 
 // String returns a string as it is and anything else as JSON, with the
 // sensitive and unknown parts masked.
 func (v Value) String() string {
-	if text, ok := tree.Mask(v.tree).(string); ok {
+	if text, ok := v.masked().(string); ok {
 		return text
 	}
 	data, err := v.MarshalJSON()
 	if err != nil {
-		return "(" + err.Error() + ")"
+		return tree.InvalidPrefix + err.Error() + ")"
 	}
 	return string(data)
 }

@@ -59,5 +59,5 @@ func ExampleProvider_Setup() {
 	password := settle.Resource{Key: "db", Type: "random_password", Parameters: map[string]any{"length": 24}}
 	outcome, err := store.Reconcile(context.Background(), password, settle.Provider("hashicorp/random", "3.9.0"))
 	fmt.Println(outcome.Attributes.Get("result"), fake.Changes(), err)
-	// Output: (sensitive) [{create random_password random_password-1}] <nil>
+	// Output: (sensitive settle.Value) [{create random_password random_password-1}] <nil>
 }

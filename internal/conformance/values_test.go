@@ -51,7 +51,7 @@ func TestEveryShapeOfValueSettlesAndSecretsStayHidden(t *testing.T) {
 		created := f.must(settle.ActionCreate, r)
 		want := map[string]string{
 			"size": "3", `tags["cost centre"]`: "${x}", "members": `["a","b"]`, "ports": "[443,80]",
-			"rule[0].target[0].host": "h", "rule[1].port": "2", "rule[0].secret": "(sensitive)",
+			"rule[0].target[0].host": "h", "rule[1].port": "2", "rule[0].secret": "(sensitive settle.Value)",
 		}
 		if f.family == framework {
 			want["quota"], want["payload"] = "9007199254740993.5", `{"mixed":[1,"two",{"three":true}],"none":null}`

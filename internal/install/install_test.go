@@ -54,8 +54,8 @@ func TestTheREADMEsProgramRunsOnceTheModuleIsInstalled(t *testing.T) {
 
 			app := filepath.Join(dir, "app")
 			require.NoError(t, os.Symlink(mirror, filepath.Join(dir, "plugins")))
-			assert.Equal(t, "create (sensitive)", run(t, dir, nil, app))
-			assert.Equal(t, "none (sensitive)", run(t, dir, nil, app))
+			assert.Equal(t, "create (sensitive settle.Value)", run(t, dir, nil, app))
+			assert.Equal(t, "none (sensitive settle.Value)", run(t, dir, nil, app))
 
 			linked, err := buildinfo.ReadFile(app)
 			require.NoError(t, err)

@@ -123,7 +123,11 @@ func guard[Reply any](ctx context.Context, p *Provider, call func(context.Contex
 func (p *Provider) listen(tempDir string, register func(*grpc.Server) error) error {
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(math.MaxInt32), grpc.UnaryInterceptor(
 		func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			return guard(ctx, p, func(ctx context.Context) (any, error) { return next(ctx, request) })
+			p.serving.Add(1)
+			return guard(ctx, p, func(ctx context.Context) (any, error) {
+				defer p.serving.Add(-1)
+				return next(ctx, request)
+			})
 		}))
 	if err := register(server); err != nil {
 		return err

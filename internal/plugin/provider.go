@@ -36,6 +36,7 @@ type Provider struct {
 	close    func()
 	redact   func(string) string
 	wear     atomic.Int64 // in half checks
+	serving  atomic.Int64 // a CLI's calls to a linked provider
 
 	ended sync.Once
 	done  chan struct{}
@@ -134,6 +135,9 @@ func (p *Provider) Err() error {
 // IsLinked reports whether the provider is part of this program, so that closing
 // it does not end the calls that it is serving.
 func (p *Provider) IsLinked() bool { return p.linked }
+
+// IsServing reports whether a linked provider is still in a call that a CLI made.
+func (p *Provider) IsServing() bool { return p.serving.Load() > 0 }
 
 // Interrupt asks the provider to cut every call short. It is of no use afterwards.
 func (p *Provider) Interrupt(ctx context.Context) {

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding"
 	"encoding/json"
+	"errors"
 	"math/big"
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -18,6 +20,21 @@ const (
 	MaxDepth = 100
 	MaxBytes = 16 << 20
 )
+
+// What a caller's value prints as when it cannot be shown. Unlike SecretText
+// these are in nobody's prose, so text that has one was formatted by mistake.
+const (
+	PrintedText   = "(sensitive settle.Value)"
+	InvalidPrefix = "(invalid settle.Value: "
+)
+
+// CheckUnprinted keeps a mask from being applied as though it were the password.
+func CheckUnprinted(text string) error {
+	if strings.Contains(text, PrintedText) || strings.Contains(text, InvalidPrefix) {
+		return errors.New("a sensitive or invalid Value was printed into this text: join it with settle.Concat, or use its Text method")
+	}
+	return nil
+}
 
 // number is JSON's grammar, with few enough digits to be printed in full.
 var number = regexp.MustCompile(`^-?(0|[1-9]\d{0,499})(\.\d{1,500})?([eE][+-]?\d{1,3})?$`)
@@ -50,6 +67,9 @@ func (c *copier) spend(text string) error {
 	}
 	if !utf8.ValidString(text) {
 		return c.fail("text must be valid UTF-8; encode binary data as base64")
+	}
+	if err := CheckUnprinted(text); err != nil {
+		return c.fail("%v", err)
 	}
 	return nil
 }
@@ -171,9 +191,10 @@ func (c *copier) copyJSON(v any, depth int) (any, error) {
 	if err != nil {
 		return nil, c.fail("a %T that has no JSON form", v)
 	}
-	// Otherwise the mask would be applied as though it were the password.
-	if bytes.Contains(data, []byte(`"`+SecretText+`"`)) || bytes.Contains(data, []byte(`"`+UnknownText+`"`)) {
-		return nil, c.fail("a %T holds a sensitive or unknown value, which only maps and slices can carry", v)
+	for _, mask := range []string{SecretText, PrintedText, UnknownText} {
+		if bytes.Contains(data, []byte(`"`+mask+`"`)) {
+			return nil, c.fail("a %T holds a sensitive or unknown value, which only maps and slices can carry", v)
+		}
 	}
 	var decoded any
 	if err := Unmarshal(data, &decoded); err != nil {
