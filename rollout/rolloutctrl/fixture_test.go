@@ -170,19 +170,25 @@ func (f *fixture) pods(t require.TestingT, revision string) []corev1.Pod {
 	return list.Items
 }
 
-// waitFor waits until Ready has a reason, with a message that contains text.
+// waitFor waits until Ready has a reason, with a message that contains text. The
+// deadline is for one stage, since a rollout may have any number.
 func (f *fixture) waitFor(reason, text string) *rollout.RolloutOrchestrator {
 	f.t.Helper()
 	var ro rollout.RolloutOrchestrator
-	cluster.Eventually(f.t, func(t *assert.CollectT) {
-		ro = rollout.RolloutOrchestrator{}
-		f.get(t, "web", &ro)
-		ready := meta.FindStatusCondition(ro.Status.Conditions, rollout.ConditionReady)
-		require.NotNil(t, ready)
-		assert.Equal(t, ro.Generation, ready.ObservedGeneration)
-		assert.Equal(t, reason, ready.Reason, ready.Message)
-		assert.Contains(t, ready.Message, text)
-	})
+	for advanced := true; advanced; {
+		stages := ro.Status.FinishedStages
+		cluster.Eventually(f.t, func(t *assert.CollectT) {
+			f.get(t, "web", &ro)
+			if advanced = ro.Status.FinishedStages != stages; advanced {
+				return
+			}
+			ready := meta.FindStatusCondition(ro.Status.Conditions, rollout.ConditionReady)
+			require.NotNil(t, ready)
+			assert.Equal(t, ro.Generation, ready.ObservedGeneration)
+			assert.Equal(t, reason, ready.Reason, ready.Message)
+			assert.Contains(t, ready.Message, text)
+		})
+	}
 	return &ro
 }
 
