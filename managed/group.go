@@ -9,7 +9,8 @@ import (
 )
 
 // Group is one pass over an object's resources. Like the [settle.Group] behind
-// it, it is valid only inside Ensure, where several goroutines may use it.
+// it, it is valid only inside Ensure, where several goroutines may use it. A
+// test gets one from a [Sandbox].
 type Group struct {
 	// Secrets reads the object's sensitive parameters.
 	Secrets *Secrets

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/testbed/cluster"
 	"github.com/settle/settle/managed"
 	"github.com/settle/settle/settletest"
 )
@@ -214,20 +214,40 @@ func TestSetupRefusesBadSettings(t *testing.T) {
 	w := newWorld(t)
 	mgr := w.NewManager(t, w.cfg, w.ns)
 	for want, err := range map[string]error{
-		"namespace":       managed.Setup(mgr, "", w.kind),
-		"Ensure":          managed.Setup(mgr, w.home, managed.Kind[*Widget]{}),
-		"resync":          managed.Setup(mgr, w.home, w.kind, managed.WithResync(0)),
-		"workers":         managed.Setup(mgr, w.home, w.kind, managed.WithWorkers(0)),
-		"no shard 2 of 2": managed.Setup(mgr, w.home, w.kind, managed.WithShard(managed.Shard{Index: 2, Count: 2})),
+		"a manager":               managed.Setup(nil, w.home, w.kind),
+		"to the manager's scheme": managed.Setup(w.newManager(func(o *manager.Options) { o.Scheme = runtime.NewScheme() }), w.home, w.kind),
+		"namespace":               managed.Setup(mgr, "", w.kind),
+		"Ensure":                  managed.Setup(mgr, w.home, managed.Kind[*Widget]{}),
+		"resync":                  managed.Setup(mgr, w.home, w.kind, managed.WithResync(0)),
+		"workers":                 managed.Setup(mgr, w.home, w.kind, managed.WithWorkers(0)),
+		"no shard 2 of 2":         managed.Setup(mgr, w.home, w.kind, managed.WithShard(managed.Shard{Index: 2, Count: 2})),
 	} {
 		assert.ErrorContains(t, err, want)
 	}
 }
 
+func TestSchemeNeedsOnlyTheCustomResource(t *testing.T) {
+	w := newWorld(t)
+	scheme := runtime.NewScheme()
+	require.NoError(t, addToScheme(scheme))
+	mgr := w.newManager(func(o *manager.Options) { o.Scheme = scheme })
+	require.NoError(t, managed.Setup(mgr, w.home, w.kind, w.options(nil)...))
+	cluster.Run(t, mgr)
+	w.create(WidgetSpec{})
+	w.await(managed.ReasonReconciled)
+}
+
+func TestMissingHomeNamespaceIsNamedAsTheControllers(t *testing.T) {
+	w := newWorld(t)
+	w.home = "nope"
+	w.create(WidgetSpec{})
+	assert.Contains(t, w.stepper().expect(managed.ReasonFailed), `the controller's namespace: namespaces "nope" not found`)
+	assert.Empty(t, w.disks())
+}
+
 func TestCRDWithNoStatusSubresourceIsAnErrorAndNoSilentLoop(t *testing.T) {
 	w := newWorld(t)
 	scheme, version := runtime.NewScheme(), widgetKind.WithVersion("v1alpha1").GroupVersion()
-	require.NoError(t, clientscheme.AddToScheme(scheme))
 	scheme.AddKnownTypes(version, &Widget{})
 	metav1.AddToGroupVersion(scheme, version)
 	w.kind.Ensure = func(context.Context, *Widget, *managed.Group) error { return nil }
@@ -288,7 +308,7 @@ func TestDeletingAnObjectThatMadeNothingListsNoRecords(t *testing.T) {
 			}
 			r := w.stepper(managed.WithStorage(hookedStorage{Storage: w.storage, beforeList: func() { t.Error("the records were listed") }}))
 			w.create(WidgetSpec{Spec: managed.Spec{DeletionPolicy: policy}})
-			r.expect(managed.ReasonProviderNotFound)
+			assert.Contains(t, r.expect(managed.ReasonProviderNotFound), "WithStoreOptions")
 			w.delete()
 			r.step()
 			assert.True(t, w.gone())

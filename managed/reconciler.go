@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,6 +61,8 @@ type Reconciler[T Object] struct {
 // providers are stopped with mgr.
 func NewReconciler[T Object](mgr manager.Manager, namespace string, kind Kind[T], opts ...Option) (_ *Reconciler[T], err error) {
 	switch {
+	case mgr == nil:
+		return nil, errors.New("a manager is required")
 	case namespace == "":
 		return nil, errors.New("the controller's namespace is required")
 	case reflect.TypeFor[T]().Kind() != reflect.Pointer:
@@ -77,7 +80,13 @@ func NewReconciler[T Object](mgr manager.Manager, namespace string, kind Kind[T]
 		return nil, err
 	}
 	if r.gvk, err = r.client.GroupVersionKindFor(r.newObject()); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("add %s to the manager's scheme: %w", reflect.TypeFor[T](), err)
+	}
+	// A scheme that is in use is not safe to write, so one that has Secrets is left alone.
+	if scheme := mgr.GetScheme(); !scheme.Recognizes(corev1.SchemeGroupVersion.WithKind("Secret")) {
+		if err := corev1.AddToScheme(scheme); err != nil {
+			return nil, err
+		}
 	}
 	r.recorder = mgr.GetEventRecorder("settle-" + strings.ToLower(r.gvk.Kind))
 	if r.tally, err = newTally(r.settings.Registerer, r.gvk.GroupKind().String()); err != nil {

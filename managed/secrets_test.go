@@ -3,6 +3,7 @@ package managed_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -93,6 +94,18 @@ func TestConnectionSecretIsKeptAndAnothersIsNotTouched(t *testing.T) {
 	published("w-connection")
 	w.edit(func(obj *Widget) { obj.Spec.ConnectionSecretName = "renamed" })
 	published("renamed")
+}
+
+func TestMaskIsNeverPublishedAsThoughItWereTheSecret(t *testing.T) {
+	store, err := settle.NewWorkspaceStore(settle.Dir(t.TempDir()))
+	require.NoError(t, err)
+	defer store.Close()
+	kind := managed.Kind[*Widget]{Ensure: func(_ context.Context, _ *Widget, g *managed.Group) error {
+		g.Publish("url", fmt.Sprintf("postgres://app:%s@db", settle.Sensitive("hush")))
+		return nil
+	}}
+	_, err = managed.Sandbox[*Widget]{Kind: kind, Store: store}.Converge(t.Context(), &Widget{})
+	assert.ErrorContains(t, err, "settle.Concat")
 }
 
 func TestStandbyCanWarmUpItsWatchOfSecrets(t *testing.T) {

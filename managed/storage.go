@@ -132,7 +132,7 @@ func (s *SecretStorage) Save(ctx context.Context, key string, record settle.Reco
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && record.Version != "" {
 		return "", fmt.Errorf("%w in the Secret %s", settle.ErrConflict, client.ObjectKeyFromObject(secret))
 	} else if err != nil {
-		return "", err
+		return "", fmt.Errorf("keep a record in the controller's namespace: %w", err)
 	}
 	return versionOf(secret), nil
 }

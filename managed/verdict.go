@@ -83,7 +83,7 @@ func (p *Pass[T]) describe(text any) string {
 	return strings.ReplaceAll(fmt.Sprint(text), p.key+"/", "")
 }
 
-// advice tells a person the way on, where there is a command for it.
+// advice tells a person the way on, where the error cannot know it.
 func (p *Pass[T]) advice(err error) string {
 	if unconfirmed, ok := errors.AsType[*settle.UnconfirmedCreateError](err); ok {
 		return fmt.Sprintf(". If it does not exist: %s. If it does: %s",
@@ -99,6 +99,9 @@ func (p *Pass[T]) advice(err error) string {
 	}
 	if has[*ForeignRecordError](err) {
 		return ". If they should be this object's: " + p.annotateCommand(AnnotationTakeOver, string(p.uid))
+	}
+	if errors.Is(err, settle.ErrProviderNotFound) {
+		return ". The spec is not at fault: the controller says where its providers are with managed.WithStoreOptions"
 	}
 	return ""
 }
