@@ -56,7 +56,8 @@ func launchOf(setup Setup) (*launch, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &host{metrics: newMetrics(), redact: func(text string) string { return b.secrets().Redact(text) }}
+	unobserved, _ := newMetrics(nil) // only registering can fail
+	h := &host{metrics: unobserved, redact: func(text string) string { return b.secrets().Redact(text) }}
 	return &launch{binding: b, host: h, purpose: forCLI}, nil
 }
 

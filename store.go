@@ -41,7 +41,6 @@ func NewWorkspaceStore(storage Storage, opts ...WorkspaceStoreOption) (*Workspac
 		limiters: limiters{byHandle: map[limiterKey]*limiter{}},
 		slots:    map[string]*slot{}, claims: map[*claim]struct{}{},
 	}
-	s.host.metrics, s.host.redact = newMetrics(), s.redactRunning
 	switch {
 	case storage == nil:
 		return nil, invalid(errors.New("a store needs a Storage, such as settle.Dir"))
@@ -57,9 +56,11 @@ func NewWorkspaceStore(storage Storage, opts ...WorkspaceStoreOption) (*Workspac
 			return nil, fmt.Errorf("override a provider: %w", o.err)
 		}
 	}
-	if err := s.host.metrics.register(s.registerer); err != nil {
+	metrics, err := newMetrics(s.registerer)
+	if err != nil {
 		return nil, err
 	}
+	s.host.metrics, s.host.redact = metrics, s.redactRunning
 	scratch.Sweep(s.host.tempDir)
 	s.scheduler = NewSharedProviderScheduler(s.schedulerOptions...)
 	return s, nil

@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,18 +20,11 @@ type instruments struct {
 
 func newInstruments(r prometheus.Registerer) (*instruments, error) {
 	set := metrics.Set{Registerer: r, Subsystem: "loop"}
-	seconds := func(name, help string, labels ...string) *prometheus.HistogramVec {
-		h := prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Namespace: metrics.Namespace, Subsystem: set.Subsystem, Name: name, Help: help,
-			Buckets: prometheus.ExponentialBuckets(0.125, 2, 16),
-		}, labels)
-		set.Err = errors.Join(set.Err, metrics.Register(r, &h))
-		return h
-	}
+	seconds := prometheus.ExponentialBuckets(0.125, 2, 16) // to 68 minutes
 	m := &instruments{
-		passes:         seconds("pass_duration_seconds", "Time taken by passes.", "outcome"),
-		commands:       seconds("cli_duration_seconds", "Time taken by CLI runs.", "command"),
-		waits:          seconds("wait_duration_seconds", "Time from when a pass was due until it started.").WithLabelValues(),
+		passes:         set.Histogram("pass_duration_seconds", "Time taken by passes.", seconds, "outcome"),
+		commands:       set.Histogram("cli_duration_seconds", "Time taken by CLI runs.", seconds, "command"),
+		waits:          set.Histogram("wait_duration_seconds", "Time from when a pass was due until it started.", seconds).WithLabelValues(),
 		running:        set.Gauge("running_clis", "CLI processes that are running.").WithLabelValues(),
 		drifted:        set.Gauge("drifted_resources", "Resources with drift that is not repaired.").WithLabelValues(),
 		configurations: set.Gauge("configurations", "Configurations, by the outcome of their last pass.", "outcome"),

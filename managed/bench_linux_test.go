@@ -24,11 +24,15 @@ import (
 	"github.com/settle/settle/managed"
 )
 
+// checks is the same for each size of fleet, so that each has as many provider
+// restarts and collections of garbage.
+const checks = 10000
+
 // BenchmarkFleet has one replica bring objects of one random_id each to Ready, on
 // a control plane of its own, and then check them all. CPU and memory are the
 // controller's, without the provider's or the control plane's.
 func BenchmarkFleet(b *testing.B) {
-	for _, n := range []int{100, 1000, 10000} {
+	for _, n := range []int{1000, checks} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) { benchmarkFleet(b, n) })
 	}
 }
@@ -69,15 +73,15 @@ func benchmarkFleet(b *testing.B, n int) {
 	for b.Loop() {
 		var g errgroup.Group
 		g.SetLimit(8)
-		for i := range n {
+		for i := range checks {
 			g.Go(func() error {
-				_, err := r.Reconcile(b.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: ns, Name: fmt.Sprint("w", i)}})
+				_, err := r.Reconcile(b.Context(), reconcile.Request{NamespacedName: client.ObjectKey{Namespace: ns, Name: fmt.Sprint("w", i%n)}})
 				return err
 			})
 		}
 		require.NoError(b, g.Wait())
 	}
-	b.ReportMetric((cpuTime(b)-startCPU).Seconds()/float64(b.N), "sweep-cpu-s")
+	b.ReportMetric((cpuTime(b)-startCPU).Seconds()/float64(b.N*checks/n), "sweep-cpu-s")
 	b.ReportMetric(ready.Seconds(), "ready-s")
 	b.ReportMetric(readyCPU.Seconds(), "ready-cpu-s")
 	b.ReportMetric((liveHeap()-idle)/(1<<20), "heap-MiB")

@@ -1,7 +1,6 @@
 package managed
 
 import (
-	"errors"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,19 +24,13 @@ type standing struct {
 }
 
 func newTally(registerer prometheus.Registerer, kind string) (*tally, error) {
-	labels, fixed := []string{"reason"}, prometheus.Labels{"kind": kind}
+	set, ofKind := metrics.Set{Registerer: registerer, Subsystem: "managed"}, prometheus.Labels{"kind": kind}
 	t := &tally{
-		passes: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Namespace: metrics.Namespace, Subsystem: "managed", Name: "passes_total", ConstLabels: fixed,
-			Help: "Passes over an object, by the reason that they gave its Synced condition.",
-		}, labels),
-		census: prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Namespace: metrics.Namespace, Subsystem: "managed", Name: "objects", ConstLabels: fixed,
-			Help: "This replica's objects, by the reason of their Synced condition.",
-		}, labels),
+		passes:  set.Counter("passes_total", "Passes over an object, by the reason that they gave its Synced condition.", "kind", "reason").MustCurryWith(ofKind),
+		census:  set.Gauge("objects", "This replica's objects, by the reason of their Synced condition.", "kind", "reason").MustCurryWith(ofKind),
 		objects: map[types.NamespacedName]standing{},
 	}
-	return t, errors.Join(metrics.Register(registerer, &t.passes), metrics.Register(registerer, &t.census))
+	return t, set.Err
 }
 
 // count notes how a pass ended, and returns how many have called for a retry

@@ -116,7 +116,7 @@ func publicDir(t *testing.T, mode os.FileMode) string {
 func (s *site) copyFile(from, to string) {
 	data, err := os.ReadFile(from)
 	require.NoError(s.t, err)
-	require.NoError(s.t, os.WriteFile(to, data, 0o755))
+	require.NoError(s.t, testbed.WriteProgram(to, data))
 }
 
 func (s *site) putSecret(namespace, name string, data map[string]string) {
