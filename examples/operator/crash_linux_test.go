@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/examples/operator/tenant"
+	"github.com/settle/settle/examples/operator/internal/tenant"
 	"github.com/settle/settle/internal/testbed/cluster"
 	"github.com/settle/settle/managed"
 )

@@ -28,7 +28,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/examples/operator/tenant"
+	"github.com/settle/settle/examples/operator/internal/tenant"
 	"github.com/settle/settle/internal/proc"
 	"github.com/settle/settle/internal/testbed"
 	"github.com/settle/settle/internal/testbed/cluster"

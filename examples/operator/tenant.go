@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/examples/operator/tenant"
+	"github.com/settle/settle/examples/operator/internal/tenant"
 	"github.com/settle/settle/managed"
 )
 

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/settle/settle/examples/operator/tenant"
+	"github.com/settle/settle/examples/operator/internal/tenant"
 	"github.com/settle/settle/internal/testbed/cluster"
 )
 

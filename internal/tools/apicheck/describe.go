@@ -54,14 +54,16 @@ func (d *description) addType(name string, t types.Type) {
 		d.addFields(name, underlying)
 	case *types.Interface:
 		// One line names them all, since a new method breaks every implementation.
-		var methods []string
+		var parts []string
+		for embedded := range underlying.EmbeddedTypes() {
+			parts = append(parts, d.spell(embedded))
+		}
 		for m := range underlying.Methods() {
-			methods = append(methods, m.Name())
+			if m.Pkg() == d.pkg {
+				parts = append(parts, m.Name())
+			}
 		}
-		d.add("%s type interface{%s}", declared, strings.Join(methods, ", "))
-		if !underlying.IsMethodSet() {
-			d.add("%s constrains to %s", name, d.spell(underlying))
-		}
+		d.add("%s type interface{%s}", declared, strings.Join(parts, "; "))
 	default:
 		d.add("%s type %s", declared, d.spell(underlying))
 	}
@@ -100,12 +102,20 @@ func (d *description) addMethods(name string, t types.Type) {
 		if onValue.Lookup(method.Pkg(), method.Name()) != nil {
 			kind = "method"
 		}
-		// An exported embedded field has a line, which stands for its methods.
-		at := selection.Index()
-		if method.Exported() && (len(at) == 1 || !t.Underlying().(*types.Struct).Field(at[0]).Exported()) {
+		if method.Exported() && !d.isBorrowed(t, selection) {
 			d.add("%s.%s %s %s", name, method.Name(), kind, d.signature(method))
 		}
 	}
+}
+
+// isBorrowed reports whether a method comes from something embedded that the
+// description names already. Another module's may grow without breaking anyone.
+func (d *description) isBorrowed(t types.Type, method *types.Selection) bool {
+	if types.IsInterface(t) {
+		return method.Obj().Pkg() != d.pkg
+	}
+	at := method.Index()
+	return len(at) > 1 && t.Underlying().(*types.Struct).Field(at[0]).Exported()
 }
 
 func (d *description) typeParameters(list *types.TypeParamList) string {

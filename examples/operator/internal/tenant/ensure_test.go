@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/examples/operator/tenant"
+	"github.com/settle/settle/examples/operator/internal/tenant"
 	"github.com/settle/settle/managed"
 	"github.com/settle/settle/settletest"
 )
