@@ -64,6 +64,9 @@ func (r *Resource) check() error {
 	case min(t.Create, t.Read, t.Update, t.Delete) < 0:
 		return errors.New("a timeout is negative")
 	}
+	if err := cmp.Or(tree.CheckUnprinted(r.ID), tree.CheckUnprinted(r.Rotation)); err != nil {
+		return fmt.Errorf("the ID or the Rotation: %w", err)
+	}
 	return nil
 }
 

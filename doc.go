@@ -34,8 +34,8 @@
 //
 // Before every create, update and delete, an intent is saved. After a crash the
 // next reconcile finishes the work, or returns an [*UnconfirmedCreateError] where
-// only a person can know whether an object was made. It never creates one twice,
-// and replaces none unless its [ReplacePolicy] allows it.
+// only a person can know whether an object was made. It never creates one twice
+// unless it is Repeatable, and replaces none unless its [ReplacePolicy] allows it.
 //
 // # Engines and processes
 //

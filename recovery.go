@@ -48,7 +48,7 @@ func (r *run) recover() error {
 			return err
 		}
 		r.imported = obj != nil
-	case !open.Repeatable:
+	case !open.Repeatable && !r.w.desired.Repeatable:
 		return &UnconfirmedCreateError{Intent: open.Nonce, Started: open.Started}
 	}
 	r.log().Info("resolved an unconfirmed create", "created", obj != nil)

@@ -74,6 +74,13 @@ func TestARepeatableCreateThatWasCutOffNeedsNobody(t *testing.T) {
 	require.NoError(t, err)
 	assert.NoError(t, store.Remove(t.Context(), "destroyed"))
 	assert.Equal(t, 2.0, metric(t, registry, "settle_operation_failures_total", "native", "reconcile"))
+
+	r := key("declared later", 1)
+	cloud.FailNext(settletest.Create, settletest.ErrLostReply)
+	_, err = store.Reconcile(t.Context(), r, cloud.Setup())
+	require.False(t, settle.Retryable(err), "%v", err)
+	r.Repeatable = true
+	reconcile(t, store, r, cloud.Setup(), settle.ActionCreate)
 }
 
 func TestALostReplyNeedsNobodyWhereTheIDIsKnown(t *testing.T) {

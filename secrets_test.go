@@ -140,13 +140,18 @@ func TestTheMaskOfAPrintedValueIsNeverApplied(t *testing.T) {
 	cloud, store, password := newCloud(), newStore(t, memory()), settle.Sensitive("hunter2")
 	encoded, err := json.Marshal(object{"password": password})
 	require.NoError(t, err)
-	misspelt := settle.NewAttributes(object{"name": "ada"}).Get("nmae")
-	for _, label := range []any{fmt.Sprintf("pw=%s", password), settle.Sensitive(password.String()), string(encoded), fmt.Sprint(misspelt)} {
+	absent := settle.NewAttributes(object{"name": "ada"}).Get("title")
+	for _, label := range []any{fmt.Sprintf("pw=%s", password), settle.Sensitive(password.String()), string(encoded), fmt.Sprint(absent)} {
 		r := key("k", 1)
 		r.Parameters["label"] = label
 		_, err := store.Reconcile(t.Context(), r, cloud.Setup())
 		require.ErrorIs(t, err, settle.ErrInvalid)
 		assert.ErrorContains(t, err, "a sensitive or invalid Value was printed")
+	}
+	for _, r := range []settle.Resource{{ID: password.String()}, {Rotation: password.String()}} {
+		r.Key, r.Type = "k", "cloud_key"
+		_, err := store.Reconcile(t.Context(), r, cloud.Setup())
+		assert.ErrorContains(t, err, "was printed")
 	}
 	setup := cloud.Setup()
 	setup.Env = map[string]string{"TOKEN": password.String()}

@@ -125,7 +125,7 @@ func WithCLIInstall(release CLIRelease) WorkspaceStoreOption {
 	return func(o *storeOptions) { o.cliRelease = &release }
 }
 
-// WithDisableInit, given true, keeps the store from ever running init. Nothing is then
+// WithDisableInit says whether the store must never run init. Nothing is then
 // downloaded, and a CLI that starts a provider itself does so without a checksum
 // of it. By default init runs once for each provider version that needs it.
 func WithDisableInit(disable bool) WorkspaceStoreOption {

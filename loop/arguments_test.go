@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/settle/settle"
 	"github.com/settle/settle/loop"
 )
 
@@ -33,6 +34,14 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 	}
 	invalid(build(app, ""), "a state directory is required")
 	invalid(build(loop.Configuration{Name: "app", Variables: map[string]any{"f": func() {}}}, "state"), "variable f")
+	secret := loop.Output{Value: json.RawMessage(`"hunter2"`), Sensitive: true}
+	for _, masked := range []any{secret, []string{"pw=" + secret.String()}, settle.Sensitive("hunter2")} {
+		invalid(build(loop.Configuration{Name: "app", Variables: map[string]any{"p": masked}}, "state"), "variable p: it has the mask")
+	}
+	env := map[string]string{"TOKEN": secret.String()}
+	invalid(build(loop.Configuration{Name: "app", Env: env}, "state"), "TOKEN in the environment")
+	invalid(build(app, "state", loop.WithEnv(env)), "TOKEN in the environment")
+	require.NoError(t, build(loop.Configuration{Name: "app", Variables: map[string]any{"p": secret.Value, "q": "(sensitive)"}}, "state"))
 	for says, opt := range map[string]loop.Option{
 		`choose "apply" or "observe"`: loop.WithMode("dry"), `choose "orphan" or "destroy"`: loop.WithWithdrawal(""),
 		"WithMaxDeletes": loop.WithMaxDeletes(-1), "WithWorkers": loop.WithWorkers(0), "WithBackoff": loop.WithBackoff(2, 1),

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path/filepath"
@@ -53,10 +54,11 @@ func (c Configuration) inputs() inputs {
 	in := inputs{
 		dir: c.Dir, include: slices.Clone(c.Include), varFiles: slices.Clone(c.VarFiles),
 		variables: map[string]json.RawMessage{}, env: maps.Clone(c.Env), resync: c.Resync,
+		invalid: checkEnv(c.Env),
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Variables)) {
 		value, err := json.Marshal(c.Variables[name])
-		if err != nil {
+		if err = cmp.Or(err, checkUnmasked(string(value))); err != nil {
 			in.invalid = invalid("variable %s: %w", name, err)
 		}
 		in.variables[name] = value
@@ -68,6 +70,15 @@ func checkName(name string) error {
 	if !filepath.IsLocal(name) || strings.HasPrefix(name, ".") || strings.ContainsAny(name, "/\\\x00") ||
 		len(name) > maxNameBytes || !utf8.ValidString(name) {
 		return invalid("the Name %q is not a file name, or starts with a dot", name)
+	}
+	return nil
+}
+
+func checkEnv(env map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if err := checkUnmasked(env[name]); err != nil {
+			return invalid("%s in the environment: %w", name, err)
+		}
 	}
 	return nil
 }

@@ -103,5 +103,5 @@ func ExampleOutput() {
 		"password": {Value: []byte(`"hunter2"`), Sensitive: true},
 	}
 	fmt.Println(outputs)
-	// Output: map[host:"db.internal" password:(sensitive)]
+	// Output: map[host:"db.internal" password:(sensitive loop.Output)]
 }

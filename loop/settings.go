@@ -63,7 +63,7 @@ func (s settings) with(ctx context.Context, opts []Option) (*settings, error) {
 		return nil, invalid("WithBackoff must start above 0 and within its limit, not at %s of %s", s.firstRetry, s.lastRetry)
 	}
 	if err := cmp.Or(positive("WithResync", s.resync), positive("WithListInterval", s.listInterval),
-		positive("WithTimeout", s.timeout), positive("WithGracePeriod", s.grace)); err != nil {
+		positive("WithTimeout", s.timeout), positive("WithGracePeriod", s.grace), checkEnv(s.env)); err != nil {
 		return nil, err
 	}
 	s.mirrors = slices.Clone(s.mirrors)

@@ -111,7 +111,7 @@ output "key" {
 	assert.Equal(t, "planned", planned.Outcome)
 	assert.Equal(t, "blocked", passes(t, 1, with("-once", "-approve", "another")...)[0].Outcome)
 	assert.Equal(t, []printed{{
-		Name: "net", Outcome: "applied", Add: 1, Digest: planned.Digest, Outputs: map[string]any{"id": "x", "key": "(sensitive)"},
+		Name: "net", Outcome: "applied", Add: 1, Digest: planned.Digest, Outputs: map[string]any{"id": "x", "key": "(sensitive loop.Output)"},
 	}}, passes(t, 0, with("-once", "-approve", planned.Digest)...))
 
 	ctx, stop := context.WithCancel(t.Context())

@@ -134,7 +134,8 @@ func (s *step) effect(command func(context.Context, cli.CLI) error) engine.Effec
 			return obj, failure
 		case (obj == nil) != (s.prior == nil):
 			return obj, failure // whatever broke, the reply was saved first
-		case s.abandoned:
+		}
+		if s.abandoned {
 			failure = fmt.Errorf("%w: %w", failure, engine.ErrAbandoned)
 		}
 		return obj, fmt.Errorf("%w: %w", engine.ErrUnconfirmed, failure)

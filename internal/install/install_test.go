@@ -34,7 +34,7 @@ func TestTheREADMEsProgramRunsOnceTheModuleIsInstalled(t *testing.T) {
 	run(t, checkout, nil, "go", "mod", "graph")
 	dependencies := "file://" + filepath.ToSlash(run(t, checkout, nil, "go", "env", "GOMODCACHE")) + "/cache/download"
 	common := []string{
-		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath -buildvcs=false", "CGO_ENABLED=0",
+		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath -buildvcs=false",
 		"GOPROXY=" + dependencies, "GONOPROXY=none", "GOSUMDB=off", "GOWORK=off", "GIT_ALLOW_PROTOCOL=file",
 	}
 

@@ -123,9 +123,12 @@ func guard[Reply any](ctx context.Context, p *Provider, call func(context.Contex
 func (p *Provider) listen(tempDir string, register func(*grpc.Server) error) error {
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(math.MaxInt32), grpc.UnaryInterceptor(
 		func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			p.serving.Add(1)
 			return guard(ctx, p, func(ctx context.Context) (any, error) {
+				p.serving.Add(1)
 				defer p.serving.Add(-1)
+				if err := p.Err(); err != nil {
+					return nil, err // it ended before this call was counted
+				}
 				return next(ctx, request)
 			})
 		}))

@@ -164,13 +164,16 @@ func (d *description) spell(t types.Type) string {
 
 var apiVersion = regexp.MustCompile(`^v\d`)
 
-// qualifier tells corev1 from metav1, which are both named v1.
+// qualifier tells corev1 from metav1, which are both named v1. It also adds the
+// package's path, since another major version's types are other types.
 func (d *description) qualifier(p *types.Package) string {
-	switch {
-	case p == d.pkg:
+	if p == d.pkg {
 		return ""
-	case apiVersion.MatchString(p.Name()):
-		return path.Base(path.Dir(p.Path())) + p.Name()
 	}
-	return p.Name()
+	name := p.Name()
+	if apiVersion.MatchString(name) {
+		name = path.Base(path.Dir(p.Path())) + name
+	}
+	d.add("%s is %q", name, p.Path())
+	return name
 }

@@ -78,5 +78,5 @@ func load(dir string) (lines []string, _ error) {
 		}
 	}
 	slices.Sort(lines)
-	return lines, nil
+	return slices.Compact(lines), nil
 }

@@ -12,6 +12,10 @@ import (
 
 const released = `package p
 
+import "math/rand"
+
+var Random *rand.Rand
+
 const Limit = 10
 
 var Default Mode
@@ -42,24 +46,25 @@ func Open[T any](path string, opts ...Option) {}
 func TestOnlyAnIncompatibleChangeIsRefused(t *testing.T) {
 	const breaks, grows, same = "changed or gone", "are new", ""
 	for name, c := range map[string]struct{ old, new, want string }{
-		"a function goes":       {"func Open", "func open", breaks},
-		"a parameter's type":    {"path string", "path []byte", breaks},
-		"a tighter constraint":  {"T any", "T comparable", breaks},
-		"a smaller type set":    {" | ~int64", "", breaks},
-		"a constant's value":    {"= 10", "= 11", breaks},
-		"a variable's type":     {"Default Mode", "Default string", breaks},
-		"an underlying type":    {"Mode string", "Mode int", breaks},
-		"a stored name":         {`"size"`, `"bytes"`, breaks},
-		"a promoted field":      {"Shared", "shared", breaks},
-		"a promoted method":     {"Promoted", "promoted", breaks},
-		"a receiver":            {"(Spec) String", "(*Spec) String", breaks},
-		"an interface's method": {"Load(key string)", "Load(key int)", breaks},
-		"an interface grows":    {"error }", "error; Save() }", breaks},
-		"an interface embeds":   {"error }", "error; error }", breaks},
-		"a new field":           {"\tHook", "\tNew bool\n\tHook", grows},
-		"a new method":          {"type Storage", "func (*Spec) Reset() {}\ntype Storage", grows},
-		"parameters' names":     {"(name string) (err error)", "(string) error", same},
-		"an unexported name":    {"options", "settings", same},
+		"a function goes":        {"func Open", "func open", breaks},
+		"a parameter's type":     {"path string", "path []byte", breaks},
+		"a tighter constraint":   {"T any", "T comparable", breaks},
+		"a smaller type set":     {" | ~int64", "", breaks},
+		"a constant's value":     {"= 10", "= 11", breaks},
+		"a variable's type":      {"Default Mode", "Default string", breaks},
+		"an underlying type":     {"Mode string", "Mode int", breaks},
+		"a stored name":          {`"size"`, `"bytes"`, breaks},
+		"a promoted field":       {"Shared", "shared", breaks},
+		"a promoted method":      {"Promoted", "promoted", breaks},
+		"a receiver":             {"(Spec) String", "(*Spec) String", breaks},
+		"an interface's method":  {"Load(key string)", "Load(key int)", breaks},
+		"an interface grows":     {"error }", "error; Save() }", breaks},
+		"an interface embeds":    {"error }", "error; error }", breaks},
+		"a dependency's version": {"math/rand", "math/rand/v2", breaks},
+		"a new field":            {"\tHook", "\tNew bool\n\tHook", grows},
+		"a new method":           {"type Storage", "func (*Spec) Reset() {}\ntype Storage", grows},
+		"parameters' names":      {"(name string) (err error)", "(string) error", same},
+		"an unexported name":     {"options", "settings", same},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
