@@ -1,8 +1,8 @@
 // Package tools pins what the project needs only to develop itself. It is a
 // module of its own so that none of this raises a version in a caller's build.
 //
-// The generator is a tool line in go.mod, which "make generate" runs.
+// The generator is a tool line in go.mod, which "make generate" runs, and
+// apicheck guards the API.
 package tools
 
-// Tests install Knative Serving's CRDs from this package's directory.
-import _ "knative.dev/serving/config/core/300-resources"
+import _ "knative.dev/serving/config/core/300-resources" // tests install the CRDs in its directory
