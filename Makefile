@@ -54,9 +54,10 @@ check-generated:
 # These reach all the code that differs by platform. PACKAGES=./... compiles the
 # Kubernetes libraries too, which takes far longer.
 PACKAGES ?= . ./loop ./settletest
+unoptimized := -gcflags='all=-N -l -dwarf=false'
 check-platforms:
-	GOOS=darwin GOARCH=arm64 go build $(PACKAGES)
-	GOOS=windows GOARCH=amd64 go build $(PACKAGES)
+	GOOS=darwin GOARCH=arm64 go build $(unoptimized) $(PACKAGES)
+	GOOS=windows GOARCH=amd64 go build $(unoptimized) $(PACKAGES)
 
 # "make backtest LOAD=DIR" scores the forecaster on each CSV file in DIR.
 .PHONY: backtest

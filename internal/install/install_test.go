@@ -33,8 +33,9 @@ func TestTheREADMEsProgramRunsOnceTheModuleIsInstalled(t *testing.T) {
 	run(t, checkout, nil, "go", "mod", "download")
 	run(t, checkout, nil, "go", "mod", "graph")
 	dependencies := "file://" + filepath.ToSlash(run(t, checkout, nil, "go", "env", "GOMODCACHE")) + "/cache/download"
+	flags := run(t, checkout, nil, "go", "env", "GOFLAGS") + " -modcacherw -trimpath -buildvcs=false"
 	common := []string{
-		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath -buildvcs=false",
+		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=" + flags,
 		"GOPROXY=" + dependencies, "GONOPROXY=none", "GOSUMDB=off", "GOWORK=off", "GIT_ALLOW_PROTOCOL=file",
 	}
 
