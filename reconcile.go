@@ -203,6 +203,9 @@ func (e *execution) approve(ctx context.Context, plan PlanResult, obj *tfstate.O
 	if err := e.endCheck(); err != nil {
 		return err
 	}
+	if err := t.journal.ReadThrough(ctx); err != nil {
+		return err
+	}
 	if t.member.checkApproved != nil {
 		if err := t.member.checkApproved(t.propose(plan, obj)); err != nil {
 			return err

@@ -12,9 +12,13 @@ import (
 // object. A healthy account frees one sooner, so that its passes are not cut short.
 const seatPatience = 250 * time.Millisecond
 
-// accounts keeps one account from holding all the workers. A pass needs a seat of an
-// account in order to call it. If it gets none it ends, and its object waits in
-// that account's line, where it costs nothing until it is called.
+// accounts keeps one account from holding all the workers. It is a semaphore for each
+// account, whose units are seats, with a queue that blocks no worker.
+//
+// A pass needs a seat of an account in order to reach its provider. If it gets none, it
+// ends, and its object waits in that account's line. When a seat is free, the account
+// calls the next object in its line: it enqueues the object, whose pass then goes past the
+// line. While provider processes are short, an account also needs one of the [turns].
 type accounts struct {
 	workers int
 	resync  time.Duration
@@ -32,6 +36,7 @@ type accounts struct {
 	alarm *time.Timer
 }
 
+// A call is an account's enqueueing of an object from its line.
 type call struct {
 	by *account
 	at time.Time
@@ -134,7 +139,7 @@ func (s *accounts) take(v *visit, name string) (seated bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	a := s.account(name)
-	if v.caller != nil || !a.hasLine() && s.turns.admits(a, s.byName[v.last()]) {
+	if v.caller != nil || !a.hasLine() && s.turns.letsIn(a, s.byName[v.last()]) {
 		granted := make(chan struct{})
 		a.waiters = append(a.waiters, granted)
 		if s.advance(a); slices.Contains(a.waiters, granted) {
@@ -217,7 +222,7 @@ func (s *accounts) serve(a *account) {
 			a.busySince = time.Now()
 		}
 	}
-	if a.hasLine() && !s.turns.claim(a) {
+	if a.hasLine() && !s.turns.tryTurn(a) {
 		s.turns.await(a)
 		return
 	}

@@ -93,9 +93,8 @@ func (r report) toGiveUp() string {
 
 // toDelete says how to be rid of a record. The next pass finds it lost, and asks about that.
 func (r report) toDelete(key string) string {
-	secret := NewSecretStorage(nil, r.home).secretFor(key)
 	return fmt.Sprintf(". Restore the record, or run a build that can read it. Only if it is lost for good, and is kept in a Secret: kubectl delete secret %s -n %s",
-		secret.Name, secret.Namespace)
+		recordName(key), r.home)
 }
 
 func (r report) hasVanished(member string) bool {

@@ -2,7 +2,6 @@ package managed
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -66,46 +65,4 @@ func dropAnswers(obj metav1.Object, isSpent func(key string) bool) {
 	for name, keys := range answersOf(obj) {
 		setListed(obj, name, slices.DeleteFunc(keys, isSpent))
 	}
-}
-
-// listed reads an annotation that is a list. It returns nil only if that is not set.
-func listed(obj metav1.Object, name string) []string {
-	text := annotation(obj, name)
-	if text == "" {
-		return nil
-	}
-	items := []string{}
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, strings.ReplaceAll(item, "%2C", ","))
-		}
-	}
-	return items
-}
-
-// joinListed returns the value of an annotation that lists items.
-func joinListed(items []string) string {
-	escaped := make([]string, len(items))
-	for i, item := range items {
-		escaped[i] = strings.ReplaceAll(item, ",", "%2C")
-	}
-	return strings.Join(escaped, ",")
-}
-
-// setListed makes an annotation list items, or removes it if there are none.
-func setListed(obj metav1.Object, name string, items []string) {
-	if len(items) == 0 {
-		delete(obj.GetAnnotations(), name)
-	} else if !slices.Equal(items, listed(obj, name)) {
-		obj.SetAnnotations(withEntry(obj.GetAnnotations(), name, joinListed(items)))
-	}
-}
-
-// withEntry sets one of an object's labels or annotations, of which there may be none.
-func withEntry(entries map[string]string, name, value string) map[string]string {
-	if entries == nil {
-		entries = map[string]string{}
-	}
-	entries[name] = value
-	return entries
 }

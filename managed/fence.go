@@ -3,8 +3,6 @@ package managed
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/internal/journal"
 )
 
 // A fence stops a replica that goes on for a moment after another has taken its
@@ -88,123 +85,13 @@ func (f fence) checkPresent(ctx context.Context) error {
 	return err
 }
 
-// A check is one of a [fence]'s methods.
+// A check returns an error if a write must not be made, as a [fence]'s methods do.
 type check func(context.Context) error
 
-// A guard has the checks to make on the records under one object's name. Either may
-// be nil.
-type guard struct {
-	group                        groupKey
-	afterFirstSave, beforeDelete check
-}
-
-// A fencedStorage makes a pass's checks at the points that only a storage sees: after
-// the first save of a record, and before a delete. It also brings the store its leases.
-type fencedStorage struct {
-	settle.Storage
-	journal.Leases
-
-	mu sync.Mutex
-	// guards are those of the passes that are running.
-	guards []*guard
-	// creates has, by a record's key, the check for a create whose intent is about to
-	// be saved.
-	creates map[string]check
-}
-
-func newFencedStorage(storage settle.Storage, leases journal.Leases) *fencedStorage {
-	return &fencedStorage{Storage: storage, Leases: leases, creates: map[string]check{}}
-}
-
-// withLocker returns s with the [settle.Locker] of the storage behind it, if any. A lock
-// tells more than a lease does, so the result then offers none.
-func (s *fencedStorage) withLocker() settle.Storage {
-	if locker, ok := s.Storage.(settle.Locker); ok {
-		return struct {
-			settle.Storage
-			settle.Locker
-		}{s, locker}
+// orConflict makes the check, and words its failure as a storage would.
+func (c check) orConflict(ctx context.Context) error {
+	if cause := c(ctx); cause != nil {
+		return fmt.Errorf("%w: %w", settle.ErrConflict, cause)
 	}
-	return s
-}
-
-// guard has g's checks made until release is called.
-func (s *fencedStorage) guard(g *guard) (release func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.guards = append(s.guards, g)
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.guards = slices.DeleteFunc(s.guards, func(other *guard) bool { return other == g })
-	}
-}
-
-// guardCreate sets the check for the next save of one record, in the place of any
-// guard's, or clears it. A create needs that, since it may go to the background and save
-// its intent after its pass has ended, even during a pass over another object of the same name.
-func (s *fencedStorage) guardCreate(key string, wanted check) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.creates[key] = wanted; wanted == nil {
-		delete(s.creates, key)
-	}
-}
-
-// guardOf returns the checks that the running passes have set for key. The caller
-// holds mu.
-func (s *fencedStorage) guardOf(key string) guard {
-	if i := slices.IndexFunc(s.guards, func(g *guard) bool { return g.group.covers(key) }); i >= 0 {
-		return *s.guards[i]
-	}
-	return guard{}
-}
-
-// Save reports a conflict if its check fails. It checks a new record after it writes, since
-// a deletion that begins later will find the record, and deletes it again if need be.
-func (s *fencedStorage) Save(ctx context.Context, key string, record settle.Record) (string, error) {
-	if err := confirmReads(ctx); err != nil {
-		return "", err
-	}
-	s.mu.Lock()
-	wanted, isCreate := s.creates[key]
-	if delete(s.creates, key); !isCreate {
-		wanted = s.guardOf(key).afterFirstSave
-	}
-	s.mu.Unlock()
-
-	if isCreate && record.Version != "" {
-		if cause := wanted(ctx); cause != nil {
-			return "", fmt.Errorf("%w: %w", settle.ErrConflict, cause)
-		}
-	}
-	version, err := s.Storage.Save(ctx, key, record)
-	if err != nil || record.Version != "" || wanted == nil {
-		return version, err
-	}
-	cause := wanted(ctx)
-	if cause == nil {
-		return version, nil
-	}
-	if err := s.Storage.Delete(ctx, key, version); err != nil {
-		return "", fmt.Errorf("withdraw a new record: %w", err)
-	}
-	return "", fmt.Errorf("%w: %w", settle.ErrConflict, cause)
-}
-
-// Delete deletes nothing if the check fails.
-func (s *fencedStorage) Delete(ctx context.Context, key, version string) error {
-	if err := confirmReads(ctx); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	present := s.guardOf(key).beforeDelete
-	s.mu.Unlock()
-
-	if present != nil {
-		if err := present(ctx); err != nil {
-			return err
-		}
-	}
-	return s.Storage.Delete(ctx, key, version)
+	return nil
 }

@@ -149,7 +149,7 @@ func (f FleetPlan) describe(o ObjectPlan) *likeObjects {
 	}
 	for _, member := range destructiveFirst(o.Plan) {
 		like.lines = append(like.lines, planLine{headline(group, member), headline(group, member)})
-		for _, change := range telling(member) {
+		for _, change := range notableChanges(member) {
 			common := change.Path + ": (differs by object)" + remarks(member, change)
 			like.lines = append(like.lines, planLine{"  " + clip(describeChange(member, change)), "  " + common})
 		}

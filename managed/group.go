@@ -66,6 +66,17 @@ func (g *Group) Read(ctx context.Context, source settle.DataSource, setup settle
 	return attributes, err
 }
 
+// Open is [settle.Group.Open]. Its values cannot be published. Since Ensure never runs for an
+// object that is being deleted, a provider's credentials are better drawn by
+// [settle.OpenForLogin], in a setup that the Kind's Setups returns too.
+func (g *Group) Open(ctx context.Context, resource settle.EphemeralResource, setup settle.Setup) (attributes settle.Attributes, _ error) {
+	err := g.onAccount(ctx, setup, func() (err error) {
+		attributes, err = g.group.Open(ctx, resource, setup)
+		return err
+	})
+	return attributes, err
+}
+
 // onAccount makes a call that reaches setup's provider, unless that has its share of the
 // workers already.
 func (g *Group) onAccount(ctx context.Context, setup settle.Setup, call func() error) error {

@@ -29,8 +29,8 @@ type Pass[T Object] struct {
 	seats    *seats
 	approver approver
 
-	// began has the object's revision as the pass read it, and once they have been read,
-	// its records. A routine pass starts with those of the last.
+	// began is what the pass found when it began: the object's revision and, once they have
+	// been read, its records. A routine pass starts with the records that the last one found.
 	began settledPass
 
 	// These are what the steps have come to.
@@ -46,7 +46,7 @@ type Pass[T Object] struct {
 	released bool
 }
 
-func (r *Reconciler[T]) newPass(obj T, seats *seats) *Pass[T] {
+func (r *Reconciler[T]) newPass(ctx context.Context, obj T, seats *seats) *Pass[T] {
 	name := client.ObjectKeyFromObject(obj)
 	watch := func(input objectID) { r.watcher.watch(name, input) }
 	p := &Pass[T]{
@@ -57,7 +57,7 @@ func (r *Reconciler[T]) newPass(obj T, seats *seats) *Pass[T] {
 	if p.began.object = revision(obj); last != nil {
 		p.began.stored = *last
 	}
-	p.reads = newReads(r.client, r.watcher.secrets, r.namespace, last != nil)
+	p.reads = newReads(ctx, r.client, r.watcher.secrets, last != nil)
 	p.links = &links[T]{
 		resolver: newResolver(r.client, r.kind, obj, watch), self: objectID{r.gvk.GroupKind(), name},
 		object: p.object, watcher: r.watcher, namespaces: r.settings.namespaces, asked: sets.New[objectID](),
@@ -122,8 +122,8 @@ func (p *Pass[T]) Converge(ctx context.Context) error {
 			return err
 		}
 	}
-	if !stored.hasGroup {
-		p.reads.expectNewGroup(p.records.group, stored.ownerVersion)
+	if watch := p.r.watcher.secrets; !stored.hasGroup && watch.isAlive(ctx) {
+		ctx = context.WithValue(ctx, absencesKey{}, newAbsences(watch, p.records.group, stored.ownerVersion))
 	}
 
 	// 3. Run Ensure, after which the store destroys what was not ensured.

@@ -28,7 +28,7 @@ func describePlan(plan settle.GroupPlan) (lines []string) {
 	shown := members[:min(len(members), maxPlanLines)]
 	room := maxPlanLines - len(shown)
 	for i, member := range shown {
-		line, changes := headline(groupKey(plan.Key), member), telling(member)
+		line, changes := headline(groupKey(plan.Key), member), notableChanges(member)
 		// The share is rounded up, so that it is the last members that go short.
 		left := len(shown) - i
 		if share := (room + left - 1) / left; len(changes) > share {
@@ -51,7 +51,7 @@ func summarize(plan settle.GroupPlan) string {
 	for _, member := range destructiveFirst(plan) {
 		part := actionOf(member) + " " + groupKey(plan.Key).memberOf(member.Key)
 		var paths []string
-		for _, change := range telling(member) {
+		for _, change := range notableChanges(member) {
 			paths = append(paths, change.Path)
 		}
 		if member.Exists() && len(paths) > 0 {
@@ -103,9 +103,9 @@ func headline(group groupKey, member settle.PlanResult) string {
 	return line
 }
 
-// telling returns a member's changes with those that force its replacement first, and
+// notableChanges returns a member's changes with those that force its replacement first, and
 // without the attributes that its provider will merely compute.
-func telling(member settle.PlanResult) []settle.Change {
+func notableChanges(member settle.PlanResult) []settle.Change {
 	var forcing, others []settle.Change
 	for _, change := range member.Changes {
 		isAwaited := slices.ContainsFunc(member.Awaits, func(path string) bool {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -107,7 +108,9 @@ func TestQuietCheckAsksOnlyForTheObject(t *testing.T) {
 	r := w.routineReplica()
 
 	require.NoError(t, w.cloud.Set("test_disk", w.disks()[0], map[string]any{"size": "2"}))
-	assert.Contains(t, strings.Join(r.requestsOfAPass(), "\n"), "GET settle-", "a change starts from the API server's word")
+	requests := strings.Join(r.requestsOfAPass(), "\n")
+	assert.Len(t, regexp.MustCompile(`GET settle-.*-w-disk-`).FindAllString(requests, -1), 1, "a change starts from one read of its record:\n%s", requests)
+	assert.Regexp(t, `(?s)GET settle-\S*-w-disk-.*PUT settle-\S*-w-disk-`, requests)
 	assert.Equal(t, "1", w.disk()["size"], "the provider is asked at every check")
 	r.awaitRoutine()
 

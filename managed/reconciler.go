@@ -204,7 +204,7 @@ func (r *Reconciler[T]) ReconcileWith(ctx context.Context, req reconcile.Request
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	pass := r.newPass(obj, seats)
+	pass := r.newPass(ctx, obj, seats)
 	return r.finish(ctx, pass, pass.run(ctx, steps))
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/tree"
 )
 
 var secretKind = schema.GroupKind{Kind: "Secret"}
@@ -124,4 +125,13 @@ func (s *Secrets) get(ctx context.Context, name types.NamespacedName) (*corev1.S
 	}
 	secret := &corev1.Secret{}
 	return secret, s.read(ctx, name, secret)
+}
+
+// unknownSecret returns what stands for keys of a Secret in a validation.
+func unknownSecret(keys []string) map[string]settle.Value {
+	values := make(map[string]settle.Value, len(keys))
+	for _, key := range keys {
+		values[key] = settle.Sensitive(tree.Unknown{})
+	}
+	return values
 }

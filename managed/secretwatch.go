@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,11 +18,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// A secretWatch knows the version of each Secret that the controller may read, records
+// A secretWatch knows the [revision] of each Secret that the controller may read, records
 // included, and keeps the last copy that was read of each that an object depends on.
 type secretWatch struct {
 	// cache holds only names and versions. The manager's own would hold every record whole.
 	cache cache.Cache
+	// home is the namespace in which records are watched. If the storage is elsewhere, the
+	// watch confirms none of its versions.
+	home    string
+	started atomic.Bool
 
 	mu sync.Mutex
 	// pulses has one for each of the cache's informers, once they have been started.
@@ -40,7 +45,7 @@ func newSecretWatch(mgr manager.Manager, home string, others []string) (*secretW
 		namespaces[namespace] = cache.Config{FieldSelector: fields.OneTermNotEqualSelector("type", string(recordType))}
 	}
 	namespaces[home] = cache.Config{}
-	w := &secretWatch{copies: map[types.NamespacedName]*corev1.Secret{}}
+	w := &secretWatch{home: home, copies: map[types.NamespacedName]*corev1.Secret{}}
 	var err error
 	w.cache, err = cache.New(mgr.GetConfig(), cache.Options{
 		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(), DefaultNamespaces: namespaces,
@@ -89,10 +94,14 @@ func (p *pulse) isAlive() bool {
 	return p.informer.HasSynced() && time.Since(p.since) < longestSilence
 }
 
-// isAlive starts the watch if need be, and does not wait for it.
+// isAlive reports whether the watch has filled its cache, and has not stalled. It starts the
+// watch if need be, and does not wait for it. A pass asks once, before it relies on the watch.
 func (w *secretWatch) isAlive(ctx context.Context) bool {
-	if _, err := w.cache.GetInformer(ctx, secretMetadata(), cache.BlockUntilSynced(false)); err != nil {
-		return false
+	if !w.started.Load() {
+		if _, err := w.cache.GetInformer(ctx, secretMetadata(), cache.BlockUntilSynced(false)); err != nil {
+			return false
+		}
+		w.started.Store(true)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -109,17 +118,31 @@ func secretMetadata() *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 }
 
-// version returns what the watch last heard of a Secret: its [revision], or "" if there is
-// no such Secret. A watch that has not begun, or has stalled, knows nothing.
-func (w *secretWatch) version(ctx context.Context, name types.NamespacedName) (_ string, known bool) {
-	if !w.isAlive(ctx) {
-		return "", false
-	}
+// record returns the name of the Secret that a [SecretStorage] at home has for a key.
+func (w *secretWatch) record(key string) types.NamespacedName {
+	return types.NamespacedName{Namespace: w.home, Name: recordName(key)}
+}
+
+// revision returns the last one that the watch heard of a Secret, or "" if there is no such
+// Secret. It would block on a watch that has never been alive.
+func (w *secretWatch) revision(ctx context.Context, name types.NamespacedName) (_ string, known bool) {
 	secret := secretMetadata()
 	if err := w.cache.Get(ctx, name, secret); err != nil {
 		return "", apierrors.IsNotFound(err)
 	}
 	return revision(secret), true
+}
+
+// has reports whether the watch knows a Secret by this revision.
+func (w *secretWatch) has(ctx context.Context, name types.NamespacedName, revision string) bool {
+	watched, _ := w.revision(ctx, name)
+	return watched != "" && watched == revision
+}
+
+// lacks reports whether the watch knows that there is no such Secret.
+func (w *secretWatch) lacks(ctx context.Context, name types.NamespacedName) bool {
+	watched, known := w.revision(ctx, name)
+	return known && watched == ""
 }
 
 // keep has copyOf return secret from now on.

@@ -85,10 +85,13 @@ func versionOf(secret *corev1.Secret) string {
 	return version
 }
 
+// revisionIn returns the [revision] of the Secret whose record has a version.
+func revisionIn(version string) string { return strings.TrimSuffix(version, decorated) }
+
 func parseVersion(version string) (_ types.UID, resourceVersion string, _ error) {
-	uid, resourceVersion, _ := strings.Cut(strings.TrimSuffix(version, decorated), "/")
+	uid, resourceVersion, _ := strings.Cut(revisionIn(version), "/")
 	if uid == "" || resourceVersion == "" {
-		return "", "", fmt.Errorf("%w: it never had the version %q", settle.ErrConflict, version)
+		return "", "", fmt.Errorf("%w: the record never had the version %q", settle.ErrConflict, version)
 	}
 	return types.UID(uid), resourceVersion, nil
 }

@@ -27,10 +27,11 @@ type turns struct {
 	ended []string
 }
 
-// turn is an account's part in that.
+// turn is what [turns] knows of one account.
 type turn struct {
 	hasTurn bool
-	// hasGuest means that it has brought another account in with it.
+	// hasGuest means that a pass has gone on from this account to another, which was given
+	// a turn for that.
 	hasGuest bool
 	// busySince is when its first seat was taken.
 	busySince time.Time
@@ -50,19 +51,19 @@ func (t *turns) hasRoom() bool {
 	return !t.isCrowded() || processes < t.width && workers < t.workers
 }
 
-// claim reports whether it is a's turn, which it begins if no other account is ahead.
-func (t *turns) claim(a *account) bool {
+// tryTurn reports whether it is a's turn, which it begins if no other account is ahead.
+func (t *turns) tryTurn(a *account) bool {
 	if !a.hasTurn && (len(t.waiting) == 0 && t.hasRoom() || slices.Contains(t.ended, a.name)) {
 		t.begin(a)
 	}
 	return a.hasTurn
 }
 
-// admits reports whether a pass that nobody has called may use a now. previous is the account
+// letsIn reports whether a pass that nobody has called may use a now. previous is the account
 // that the pass has used before, if any. That may bring in one other, since to end the pass
 // would waste what it has done.
-func (t *turns) admits(a, previous *account) bool {
-	if !t.claim(a) && previous != nil && previous.hasTurn && !previous.hasGuest {
+func (t *turns) letsIn(a, previous *account) bool {
+	if !t.tryTurn(a) && previous != nil && previous.hasTurn && !previous.hasGuest {
 		previous.hasGuest = true
 		t.begin(a)
 	}
@@ -75,7 +76,7 @@ func (t *turns) begin(a *account) {
 	a.hasTurn, t.current = true, append(t.current, a)
 }
 
-// await has next return a in time.
+// await puts a among the accounts that wait for a turn.
 func (t *turns) await(a *account) {
 	if !slices.Contains(t.waiting, a) {
 		t.waiting = append(t.waiting, a)

@@ -81,7 +81,7 @@ func (j *Journal) saveIntent(ctx context.Context, next record.Record) error {
 	if err := errors.Join(context.Cause(ctx), j.takeLock(ctx)); err != nil {
 		return err
 	}
-	if err := j.readThrough(ctx); err != nil {
+	if err := j.ReadThrough(ctx); err != nil {
 		return err
 	}
 	d, err := j.draft(next)

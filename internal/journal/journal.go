@@ -126,8 +126,9 @@ func (j *Journal) Load(ctx context.Context) (rec record.Record, err error) {
 	return j.record, nil
 }
 
-// readThrough comes before a write. It makes up for a load that the Watch has spared.
-func (j *Journal) readThrough(ctx context.Context) error {
+// ReadThrough makes up for a load that the Watch has spared, and fails if the record has
+// changed. Every write begins with it.
+func (j *Journal) ReadThrough(ctx context.Context) error {
 	if !j.unread {
 		return nil
 	}
@@ -184,7 +185,7 @@ func (j *Journal) SaveWithNotes(ctx context.Context, next record.Record) error {
 // Fence is Save, but writes even if nothing differs. That fails if another
 // writer has moved on from the loaded record.
 func (j *Journal) Fence(ctx context.Context, next record.Record) error {
-	if err := j.readThrough(ctx); err != nil {
+	if err := j.ReadThrough(ctx); err != nil {
 		return err
 	}
 	d, err := j.draft(next)
@@ -197,7 +198,7 @@ func (j *Journal) Fence(ctx context.Context, next record.Record) error {
 // MoveFrom moves the record that from has loaded to j's key. That has a record with no
 // object, or none, or else a copy from an earlier try.
 func (j *Journal) MoveFrom(ctx context.Context, from *Journal) error {
-	if err := from.readThrough(ctx); err != nil {
+	if err := from.ReadThrough(ctx); err != nil {
 		return err
 	}
 	old := from.record
@@ -222,7 +223,7 @@ func (j *Journal) MoveFrom(ctx context.Context, from *Journal) error {
 
 // Delete removes the loaded record, damaged or not.
 func (j *Journal) Delete(ctx context.Context) error {
-	if err := j.readThrough(ctx); err != nil {
+	if err := j.ReadThrough(ctx); err != nil {
 		return err
 	}
 	if j.stored.Version != "" {
