@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/errs"
 )
 
 // A person steers an object with these. A condition that calls for one gives
@@ -42,7 +43,7 @@ func checkPaused(obj metav1.Object) error {
 	case paused:
 		return errPaused
 	case err != nil && text != "":
-		return invalid("the annotation %s is %q, and must be true or false", AnnotationPaused, text)
+		return errs.Invalidf("the annotation %s is %q, and must be true or false", AnnotationPaused, text)
 	}
 	return nil
 }
@@ -62,7 +63,7 @@ func parseResolution(obj metav1.Object) (settle.WorkspaceOption, error) {
 	case word == "stopped" && id == "":
 		return settle.WithStoppedWriter(intent), nil
 	}
-	return nil, invalid("the annotation %s is %q, and must be INTENT=absent, INTENT=created:ID or INTENT=stopped", AnnotationResolve, text)
+	return nil, errs.Invalidf("the annotation %s is %q, and must be INTENT=absent, INTENT=created:ID or INTENT=stopped", AnnotationResolve, text)
 }
 
 // takesOver reads [AnnotationTakeOver]. Neither of its values holds for a later object

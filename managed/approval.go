@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/errs"
 )
 
 // ApprovalPolicy says which plans wait for a person. The zero value is ApprovalNever.
@@ -49,7 +50,7 @@ func strictest(policies ...ApprovalPolicy) (ApprovalPolicy, error) {
 	for _, policy := range policies {
 		i := slices.Index(order, policy)
 		if i < 0 && policy != "" {
-			return "", invalid("the approval policy is %q, and must be %s, %s or %s", policy, ApprovalNever, ApprovalDestructive, ApprovalAlways)
+			return "", errs.Invalidf("the approval policy is %q, and must be %s, %s or %s", policy, ApprovalNever, ApprovalDestructive, ApprovalAlways)
 		}
 		rank = max(rank, i)
 	}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/errs"
 )
 
 // connectionOfAnnotation names the object whose connection Secret this is. Unlike an owner
@@ -64,11 +65,11 @@ func connectionData(details map[string]settle.Value) (map[string][]byte, error) 
 	data := make(map[string][]byte, len(details))
 	for _, key := range slices.Sorted(maps.Keys(details)) {
 		if len(validation.IsConfigMapKey(key)) > 0 {
-			return nil, invalid("the connection detail %q needs a name of letters, digits, '-', '_' and '.'", key)
+			return nil, errs.Invalidf("the connection detail %q needs a name of letters, digits, '-', '_' and '.'", key)
 		}
 		text, err := details[key].Text()
 		if err != nil {
-			return nil, invalid("the connection detail %q: %w", key, err)
+			return nil, errs.Invalidf("the connection detail %q: %w", key, err)
 		}
 		data[key] = []byte(text)
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/settle/settle/internal/errs"
 )
 
 // An action is what a pass does with an object's resources.
@@ -56,7 +58,7 @@ func decide(obj Object, stored storedRecords) decision {
 	case policy == DeletionDelete || policy == "":
 		d.action = actionDestroy
 	default:
-		return decision{refusal: invalid("the deletionPolicy is %q, and must be %s or %s", policy, DeletionDelete, DeletionOrphan)}
+		return decision{refusal: errs.Invalidf("the deletionPolicy is %q, and must be %s or %s", policy, DeletionDelete, DeletionOrphan)}
 	}
 
 	// While the group's record is there, the store itself notices the loss of a

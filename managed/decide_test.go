@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/errs"
 )
 
 // thing is an Object that no API server ever sees.
@@ -70,7 +71,7 @@ func TestDecideCoversEveryPolicyAndOwner(t *testing.T) {
 		"orphaned":                {[]trait{deleted, orphan}, own, decision{action: actionOrphan}},
 		"observed and deleted":    {[]trait{deleted, observed, policy(DeletionDelete)}, own, decision{action: actionOrphan}},
 		"unknown policy":          {[]trait{policy("Keep")}, own, decision{action: actionApply}},
-		"unknown policy, deleted": {[]trait{deleted, policy("Keep")}, own, decision{refusal: invalid(`the deletionPolicy is "Keep", and must be Delete or Orphan`)}},
+		"unknown policy, deleted": {[]trait{deleted, policy("Keep")}, own, decision{refusal: errs.Invalidf(`the deletionPolicy is "Keep", and must be Delete or Orphan`)}},
 
 		"foreign":                       {nil, theirs, foreign},
 		"foreign, observed":             {[]trait{observed}, theirs, foreign},

@@ -31,10 +31,6 @@ func has[E error](err error) bool {
 	return ok
 }
 
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", settle.ErrInvalid, fmt.Errorf(format, args...))
-}
-
 // panicError is a panic in a function of the caller's. Only the log gets its stack.
 type panicError struct{ in, value string }
 

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/kube"
 )
 
 // A fence stops a replica that goes on for a moment after another has taken its
@@ -37,8 +38,7 @@ func newFence(c client.Reader, gvk schema.GroupVersionKind, obj client.Object) f
 
 // reread returns the object as it is now, or errOutdated if it has gone.
 func (f fence) reread(ctx context.Context) (metav1.Object, error) {
-	now := &metav1.PartialObjectMetadata{}
-	now.SetGroupVersionKind(f.gvk)
+	now := kube.Metadata(f.gvk)
 	err := f.client.Get(ctx, f.name, now)
 	if apierrors.IsNotFound(err) || err == nil && now.UID != f.uid {
 		return nil, errOutdated

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/errs"
 )
 
 // Group is one pass over an object's resources. Like the [settle.Group] behind
@@ -42,7 +43,7 @@ func (g *Group) Ensure(ctx context.Context, resource settle.Resource, setup sett
 func (g *Group) EnsureAll(ctx context.Context, setup settle.Setup, resources ...settle.Resource) ([]settle.Attributes, error) {
 	attributes, amended := make([]settle.Attributes, len(resources)), make([]settle.Resource, len(resources))
 	if !g.hasSetups && !setup.FitsInRecord() && len(resources) > 0 {
-		return attributes, g.refuse(invalid("%q could never be destroyed: its setup has more than a requirement, so the Kind needs a Setups function that returns it", resources[0].Key))
+		return attributes, g.refuse(errs.Invalidf("%q could never be destroyed: its setup has more than a requirement, so the Kind needs a Setups function that returns it", resources[0].Key))
 	}
 	g.mu.Lock()
 	for i, resource := range resources {

@@ -17,6 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/internal/errs"
+	"github.com/settle/settle/internal/kube"
 )
 
 // Objects' own metadata says who uses whom. That needs no field in a CRD, holds across
@@ -163,7 +166,7 @@ func (l *links[T]) checkAcyclic(ctx context.Context, path []objectID, seen sets.
 	case seen.Has(id):
 		return nil
 	case seen.Insert(id).Len() > maxReach:
-		return invalid("the references lead to more than %d objects", maxReach)
+		return errs.Invalidf("the references lead to more than %d objects", maxReach)
 	}
 	other, err := l.metadataOf(id.kind)
 	if err == nil {
@@ -189,9 +192,7 @@ func (l *links[T]) metadataOf(kind schema.GroupKind) (*metav1.PartialObjectMetad
 	if err != nil {
 		return nil, err
 	}
-	obj := &metav1.PartialObjectMetadata{}
-	obj.SetGroupVersionKind(mapping.GroupVersionKind)
-	return obj, nil
+	return kube.Metadata(mapping.GroupVersionKind), nil
 }
 
 // inUseError holds up the deletion of an object that others use.

@@ -64,7 +64,7 @@ func (o *object[T]) catchUp() {
 
 // patchMetadata turns was into next, unless someone else has written since was was read.
 func patchMetadata(ctx context.Context, c client.Writer, was, next client.Object) error {
-	err := c.Patch(ctx, next, client.MergeFromWithOptions(was, client.MergeFromWithOptimisticLock{}))
+	err := c.Patch(ctx, next, kube.LockedPatch(was))
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return errOutdated
 	}

@@ -97,11 +97,7 @@ func WithRegisterer(r prometheus.Registerer) Option {
 
 func newSettings(opts []Option) (settings, error) {
 	s := settings{Settings: kube.DefaultSettings(), asyncAfter: 5 * time.Second, drain: defaultDrain}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&s)
-		}
-	}
+	kube.Configure(&s, opts)
 	return s, cmp.Or(s.Validate(), s.shard.validate())
 }
 

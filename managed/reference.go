@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/errs"
 	"github.com/settle/settle/internal/kube"
 )
 
@@ -157,11 +158,11 @@ func (r resolver) identify(ref Reference, target Object) (id objectID, _ error) 
 	}
 	switch {
 	case len(validation.IsDNS1123Subdomain(ref.Name)) > 0:
-		return id, invalid("%q is not the name of a %s", ref.Name, gvk.Kind)
+		return id, errs.Invalidf("%q is not the name of a %s", ref.Name, gvk.Kind)
 	case !namespaced && ref.Namespace != "":
-		return id, invalid("a %s has no namespace, so the reference to %q must name none", gvk.Kind, ref.Name)
+		return id, errs.Invalidf("a %s has no namespace, so the reference to %q must name none", gvk.Kind, ref.Name)
 	case namespaced && len(validation.IsDNS1123Label(id.name.Namespace)) > 0:
-		return id, invalid("the reference to the %s %q needs the name of a namespace, and has %q", gvk.Kind, ref.Name, id.name.Namespace)
+		return id, errs.Invalidf("the reference to the %s %q needs the name of a namespace, and has %q", gvk.Kind, ref.Name, id.name.Namespace)
 	}
 	return id, nil
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/errs"
 	"github.com/settle/settle/internal/tree"
 )
 
@@ -97,7 +98,7 @@ func (s *Secrets) values(ctx context.Context, name types.NamespacedName, owner O
 	case err != nil:
 		return nil, err
 	case secret.Type == recordType:
-		return nil, invalid("the Secret %s is a record, and may not be read", name)
+		return nil, errs.Invalidf("the Secret %s is a record, and may not be read", name)
 	case owner != nil && !metav1.IsControlledBy(secret, owner):
 		return nil, fmt.Errorf("the connection details of %q are %w: the Secret %s is not its own", owner.GetName(), settle.ErrNotFound, name)
 	}
@@ -108,10 +109,10 @@ func (s *Secrets) values(ctx context.Context, name types.NamespacedName, owner O
 			return nil, fmt.Errorf("the key %q is %w in the Secret %s", key, settle.ErrNotFound, name)
 		}
 		if !utf8.Valid(data) {
-			return nil, invalid("the value of %q in the Secret %s is not UTF-8 text", key, name)
+			return nil, errs.Invalidf("the value of %q in the Secret %s is not UTF-8 text", key, name)
 		}
 		if s.nonEmpty && len(bytes.TrimSpace(data)) == 0 {
-			return nil, invalid("the value of %q in the Secret %s is empty", key, name)
+			return nil, errs.Invalidf("the value of %q in the Secret %s is empty", key, name)
 		}
 		values[key] = settle.Sensitive(string(data))
 	}
@@ -121,7 +122,7 @@ func (s *Secrets) values(ctx context.Context, name types.NamespacedName, owner O
 // get refuses a name that could reach past its namespace.
 func (s *Secrets) get(ctx context.Context, name types.NamespacedName) (*corev1.Secret, error) {
 	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
-		return nil, invalid("%q is not the name of a Secret in the namespace %s", name.Name, name.Namespace)
+		return nil, errs.Invalidf("%q is not the name of a Secret in the namespace %s", name.Name, name.Namespace)
 	}
 	secret := &corev1.Secret{}
 	return secret, s.read(ctx, name, secret)

@@ -16,6 +16,8 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/settle/settle/internal/kube"
 )
 
 // A secretWatch knows the [revision] of each Secret that the controller may read, records
@@ -115,7 +117,7 @@ type earlyCache struct{ cache.Cache }
 func (c earlyCache) GetCache() cache.Cache { return c.Cache }
 
 func secretMetadata() *metav1.PartialObjectMetadata {
-	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	return kube.Metadata(secretKind.WithVersion("v1"))
 }
 
 // record returns the name of the Secret that a [SecretStorage] at home has for a key.

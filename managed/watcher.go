@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/settle/settle/internal/kube"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -91,9 +92,7 @@ func (w *watcher) follow(ctx context.Context, c client.Client, sample client.Obj
 	if err != nil || w.queue == nil || w.followed.Has(gvk.GroupKind()) {
 		return err
 	}
-	metadata := &metav1.PartialObjectMetadata{}
-	metadata.SetGroupVersionKind(gvk)
-	informer, err := w.objects.GetInformer(ctx, metadata, cache.BlockUntilSynced(false))
+	informer, err := w.objects.GetInformer(ctx, kube.Metadata(gvk), cache.BlockUntilSynced(false))
 	if err == nil {
 		// The watch outlives the pass, and ends with the manager's cache.
 		err = (&source.Informer{Informer: informer, Handler: w.wakeReaders(gvk.GroupKind())}).Start(context.Background(), w.queue)

@@ -1,3 +1,3 @@
 // Package kube holds the conventions that every controller in this module
-// follows: for settings, schemes, conditions, status and events.
+// follows: for settings, schemes, patches, conditions, status and events.
 package kube

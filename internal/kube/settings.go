@@ -27,6 +27,15 @@ func DefaultSettings() Settings {
 	return Settings{Workers: 8, Resync: 10 * time.Minute, Registerer: metrics.Registry}
 }
 
+// Configure applies opts to a controller's settings, and ignores those that are nil.
+func Configure[S any, O ~func(*S)](settings *S, opts []O) {
+	for _, opt := range opts {
+		if opt != nil {
+			opt(settings)
+		}
+	}
+}
+
 // Validate names a setting that a controller cannot run with.
 func (s Settings) Validate() error {
 	switch {
