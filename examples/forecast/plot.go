@@ -78,10 +78,13 @@ func line(points plotter.XYs, c color.Color) *plotter.Line {
 
 // save writes a plot over time, in the format of the path's extension.
 func save(p *plot.Plot, unit, path string) error {
-	p.Legend.Top = true
+	// A reader who lacks the font gets a wider one, in which each text runs further to the
+	// right. So the legend's texts follow their marks, and the axis's stand clear of it.
+	p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.Padding = true, true, 2*vg.Millimeter, vg.Millimeter
+	p.Y.Tick.Label.XAlign, p.Y.Label.Padding = -1.3, 4*vg.Millimeter
 	p.X.Tick.Marker = plot.TimeTicks{Ticker: plot.TickerFunc(midnights), Format: "Mon 2 Jan"}
 	p.Y.Min, p.Y.Max = 0, 1.3*p.Y.Max // room for the legend
-	p.Y.Label.Text = unit
+	p.Y.Label.Text = "\n" + unit // the empty line is a margin
 	return p.Save(30*vg.Centimeter, 10*vg.Centimeter, path)
 }
 

@@ -46,7 +46,7 @@ func savePlot(path string, stages []stage) error {
 	points.Shape = draw.CircleGlyph{}
 	pods.Add(line, points)
 	pods.Legend.Add("peak during the stage", line, points)
-	pods.Title.Text, pods.Y.Label.Text, pods.Y.Max = fmt.Sprintf("Pods: never more than %d", highest), "pods", 1.35*float64(max(1, highest))
+	pods.Title.Text, pods.Y.Label.Text, pods.Y.Max = fmt.Sprintf("Pods: never more than %d", highest), "pods", 1.45*float64(max(1, highest))
 
 	svg := vgsvg.New(plotWidth, plotHeight)
 	canvas := draw.New(svg)
@@ -66,7 +66,11 @@ func savePlot(path string, stages []stage) error {
 
 func stackedBars(stages []stage, value func(revision) float64) (*plot.Plot, error) {
 	p := plot.New()
-	p.X.Label.Text, p.Legend.Top = "stage", true
+	p.X.Label.Text = "stage"
+	// A reader who lacks the font gets a wider one, in which each text runs further to the
+	// right. So the legend's texts follow their marks, and the axis's stand clear of it.
+	p.Legend.Top, p.Legend.Left, p.Legend.XOffs, p.Legend.Padding = true, true, 2*vg.Millimeter, vg.Millimeter
+	p.Y.Tick.Label.XAlign, p.Y.Label.Padding = -1.3, 4*vg.Millimeter
 	labels := make([]string, len(stages))
 	for i := 0; i < len(stages); i += 1 + len(stages)/16 {
 		labels[i] = stages[i].label()

@@ -35,7 +35,7 @@ func (r *report) chart(path string) error {
 	// The legend has a column of its own, with each text to the right of its mark, so that a
 	// reader who lacks the font sees nothing overlap.
 	legend := plot.NewLegend()
-	legend.Top, legend.Left, legend.Padding = true, true, vg.Millimeter
+	legend.Top, legend.Left, legend.Padding = true, true, 3*vg.Millimeter
 	kinds := make([]string, len(subjects))
 	for _, way := range ways {
 		if _, shown := glyphs[way]; !shown {
@@ -59,6 +59,7 @@ func (r *report) chart(path string) error {
 	}
 	p.NominalY(kinds...)
 	p.Y.Min, p.Y.Max = -0.5, float64(len(kinds))-0.5
+	p.Y.Tick.Label.XAlign = -1.25 // so that each name may be a quarter wider in that reader's font
 
 	var ticks plot.ConstantTicks
 	for power := math.Floor(math.Log10(p.X.Min)); math.Pow(10, power) <= p.X.Max; power++ {
@@ -68,13 +69,13 @@ func (r *report) chart(path string) error {
 	p.X.Scale, p.X.Tick.Marker = plot.LogScale{}, ticks
 	p.X.Min, p.X.Max = ticks[0].Value, 1.5*p.X.Max
 
-	const width, height, column, margin = 10 * vg.Inch, 3.6 * vg.Inch, 2.2 * vg.Inch, 0.3 * vg.Inch
+	const width, height, column, margin = 10.5 * vg.Inch, 4 * vg.Inch, 2.2 * vg.Inch, 0.2 * vg.Inch
 	svg := vgsvg.New(width, height)
 	whole := draw.New(svg)
 	whole.SetColor(color.White)
 	whole.Fill(whole.Path())
-	p.Draw(draw.Crop(whole, 0, -column-margin, 0, 0))
-	legend.Draw(draw.Crop(whole, width-column, 0, 0, -margin))
+	p.Draw(draw.Crop(whole, 3*margin, -column-margin, margin, -margin))
+	legend.Draw(draw.Crop(whole, width-column, 0, 0, -2*margin))
 	var out bytes.Buffer
 	if _, err := svg.WriteTo(&out); err != nil {
 		return err
