@@ -15,6 +15,7 @@ import (
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/zip"
 
+	"github.com/settle/settle/internal/manual"
 	"github.com/settle/settle/internal/testbed"
 )
 
@@ -27,6 +28,7 @@ var kubernetesClient = regexp.MustCompile(`k8s\.io/(client-go|controller-runtime
 
 func TestTheREADMEsProgramRunsOnceTheModuleIsInstalled(t *testing.T) {
 	common, dependencies := installing(t)
+	program := manual.Read(t, filepath.Join(checkout, "README.md")).Blocks(t, "go")[0]
 	// The program gets its provider from the testbed, and so asks no registry.
 	offline := []string{"TF_CLI_CONFIG_FILE=" + testbed.CLIConfig(t)}
 
@@ -39,7 +41,7 @@ func TestTheREADMEsProgramRunsOnceTheModuleIsInstalled(t *testing.T) {
 	} {
 		t.Run(way.name, func(t *testing.T) {
 			dir, env := t.TempDir(), append(common, way.publish(t, way.version, dependencies)...)
-			require.NoError(t, os.WriteFile(filepath.Join(dir, "main.go"), readmeProgram(t), 0o600))
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(program), 0o600))
 			run(t, dir, env, "go", "mod", "init", "example.com/app")
 			run(t, dir, env, "go", "get", modulePath+"@"+way.version)
 			run(t, dir, env, "go", "build")
@@ -109,14 +111,6 @@ func publishGit(t *testing.T, version, _ string) []string {
 		run(t, checkout, env, "git", append([]string{"--git-dir", repository, "--work-tree", "."}, args...)...)
 	}
 	return env
-}
-
-func readmeProgram(t *testing.T) []byte {
-	readme, err := os.ReadFile(filepath.Join(checkout, "README.md"))
-	require.NoError(t, err)
-	block := regexp.MustCompile("(?s)```go\\s+(package main.*?)```").FindSubmatch(readme)
-	require.NotNil(t, block, "the README has no program")
-	return block[1]
 }
 
 func run(t *testing.T, dir string, env []string, name string, args ...string) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/internal/manual"
 	"github.com/settle/settle/internal/mirror"
 	"github.com/settle/settle/internal/testbed"
 	"github.com/settle/settle/internal/testregistry"
@@ -26,10 +27,9 @@ func TestTheREADMEsProgramGetsARealProviderWithAnEmptyPATH(t *testing.T) {
 	registry, dir := testregistry.Start(t), t.TempDir()
 	archive := testregistry.Package(t, "random", "3.9.0", []byte(read(t, realBinary(t, "random"))))
 	registry.Publish("hashicorp/random", "3.9.0", map[string][]byte{mirror.Platform: archive})
-	program := regexp.MustCompile("(?s)```go\\s+(package main.*?)```").FindStringSubmatch(read(t, "../../README.md"))
-	require.NotNil(t, program)
+	program := manual.Read(t, "../../README.md").Blocks(t, "go")[0]
 	app := filepath.Join(dir, "app")
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", app, write(t, app+".go", []byte(program[1]))).CombinedOutput()
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", app, write(t, app+".go", []byte(program))).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	env := registry.Env(registry.AsHost("registry.terraform.io"))

@@ -68,9 +68,9 @@ func TestAnUninstallLeavesTenantsAsTheyWereAndAReinstallTakesThemUp(t *testing.T
 	assert.NoError(t, w.work(c, "kim", w.dev("team")))
 }
 
-// runFromManual runs on the host the line of docs/space.md that starts so.
+// runFromManual runs on the host the line of docs/operations.md that starts so.
 func (w *world) runFromManual(start string) {
-	w.shell(regexp.MustCompile("(?m)^" + start + ".*").FindString(readFile(w.t, cluster.Root("docs", "space.md"))))
+	w.shell(regexp.MustCompile("(?m)^" + start + ".*").FindString(readFile(w.t, cluster.Root("docs", "operations.md"))))
 }
 
 // runFromMessage runs on the host the kubectl command in a message.
