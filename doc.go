@@ -12,6 +12,8 @@
 //
 //	outcome, err := store.Reconcile(ctx, password, random)
 //
+// The tutorial, docs/tutorial.md in the repository, grows that into a controller.
+//
 // # One resource
 //
 // A [Resource] says what should exist, and a [Setup] says which provider makes it
@@ -19,7 +21,7 @@
 // and changes it if need be. Call it as often as you like: a check that finds
 // nothing to do is two calls to a provider that is already running, and writes
 // nothing. [WorkspaceStore.Workspace] offers the same steps one by one, and
-// [WorkspaceStore.Preview] takes none of them. Parameters are maps, or with [Typed],
+// [WorkspaceStore.Preview] only reads and plans. Parameters are maps, or with [Typed],
 // structs that the compiler checks.
 //
 // # Several resources
@@ -36,10 +38,11 @@
 // metadata. In a [Dir], a person can run terraform or tofu on it. The values of an
 // [EphemeralResource] are never stored.
 //
-// Before every create, update and delete, an intent is saved. After a crash the
-// next reconcile finishes the work. It looks for the object of a lost create by the
-// resource's ID or FindBy, and with neither returns an [*UnconfirmedCreateError].
-// It never creates one twice unless it is Repeatable, and replaces none unless its
+// Before every create, update and delete, settle saves an intent: a note in the record
+// that the change may be under way. After a crash, the next reconcile finds that and
+// finishes the work. If a create was cut off, it looks for the object by the resource's
+// ID or FindBy, and with neither returns an [*UnconfirmedCreateError]. It never creates
+// an object twice unless the resource is Repeatable, and never replaces one unless its
 // [ReplacePolicy] allows it.
 //
 // # Engines and processes

@@ -2,8 +2,8 @@
 // runs terraform or tofu, and needs no Kubernetes.
 //
 // A [Runner] makes one pass over one [Configuration]. It copies the module,
-// runs init if it must, saves a plan, puts that through the gates, and applies
-// exactly that plan:
+// runs init if it must, saves a plan, checks that against the gates below, and
+// applies exactly that plan:
 //
 //	runner, err := loop.NewRunner(loop.Configuration{Name: "net", Dir: "infra/net"}, "state")
 //	...
@@ -37,9 +37,11 @@
 //
 // # The state directory
 //
-// Each configuration has a directory there, with its working copy, the snapshot
-// that it was last applied from, and its state unless the module declares a
-// backend. These hold secrets, and must outlive the process. The module's own
-// directory is never written to: the working copy has whatever the CLI is found to
-// read in and around it, with the same names, modes and links.
+// Each configuration has its own directory under the state directory. That holds a
+// snapshot of the files that were last applied, the state unless the module declares
+// a backend, and the working copy in which the CLI runs. These hold secrets, and must
+// outlive the process.
+//
+// The module's own directory is never written to. The working copy has each file that
+// the CLI reads in or around the module, with the same names, modes and links.
 package loop

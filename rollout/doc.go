@@ -17,8 +17,9 @@
 //	ro.Status = step.Status // store it first
 //	// Request step.Replicas, route step.Traffic, and return after step.RequeueAfter.
 //
-// Traffic that a revision cannot carry moves at once, whatever is held. While
-// something is refused, call [Rescue] in place of Plan to keep that promise.
+// Traffic that a revision cannot carry moves at once, even if a gate holds the rollout.
+// While you cannot plan, as when the spec or a setting is invalid, call [Rescue] in place
+// of Plan, so that such traffic still moves.
 //
 // An [Analysis] asks for its measurements through [Step.Queries], and a
 // [SharedBudget] is decided from [Input.Peers].

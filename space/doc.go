@@ -12,16 +12,16 @@
 //     says why a user has theirs. Both read a [Directory], such as a [Tree].
 //   - [Subtree] and [Tree.OnTier] find the Spaces that a change affects.
 //   - [NewNSTemplateSet] joins the grants with an [NSTemplateTier] into the one
-//     object that a member cluster is sent. [UpdateAccess] changes only who is
-//     in such a set, which is how a revocation overtakes a tier update that a
-//     [Pacer] holds back.
+//     object that a member cluster is sent. [UpdateAccess] changes only who
+//     has access in such a set, so a revocation need not wait for a tier update that
+//     a [Pacer] holds back.
 //   - [Render] turns a set and its [TierTemplate] objects into a [Rendering]:
 //     what to apply, in order, and what to prune.
 //   - [Preview] does all of that for two states of the host, and says what a
 //     change from one to the other would do.
 //
-// A broken chain of parents comes with grants that are still to be applied, or
-// nobody could be revoked until it was mended:
+// If a Space's chain of parents is broken, Resolve returns grants beside its error.
+// Apply them all the same, or nobody could be revoked until the chain was mended:
 //
 //	grants, err := space.Resolve(tree, s)
 //	if broken, ok := errors.AsType[*space.ChainError](err); ok {

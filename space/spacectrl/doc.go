@@ -7,9 +7,10 @@
 // one manager.
 //
 // Both follow three rules. A revocation goes first, and waits for no tier update,
-// broken chain of parents or bad template. Nothing is deleted on the strength of
-// a failed read, or unless it belongs to the Space. A namespace is deleted only
-// on a direct request, which an uninstall or the deletion of a set is not.
+// broken chain of parents or bad template. Nothing is deleted because a read has
+// failed, and nothing that does not belong to the Space. A namespace is deleted only
+// when its Space is deleted, moved or told to prune it, and never because the
+// controllers are uninstalled or an NSTemplateSet is deleted.
 //
 // Every cluster needs the CRDs of space.settle.dev from config/crd, and the
 // managers need the roles in config/rbac/space.yaml.
