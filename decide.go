@@ -15,7 +15,7 @@ import (
 
 // This file decides what is done to an object, in pure functions of the record, of
 // what the provider has said, and of what the caller wants. What to make of a create
-// whose result was lost is in recovery.go.
+// whose result was lost is in internal/recovery.
 
 // observation is what the provider has said about a resource.
 type observation struct {
@@ -100,7 +100,7 @@ func checkAdoption(rec record.Record, found *tfstate.Object, want *desired) erro
 		return fmt.Errorf("%w with %s, and is not recorded here: set Resource.Adopt to take it over. "+
 			"If there is no such object, this type's import cannot tell absent from present: %s", ErrExists, want.locator(), doWithoutImport)
 	case found == nil && want.Adopt == AdoptRequired && !rec.Meta.Used:
-		return errNoObject(want.locator())
+		return want.locator().ErrNoObject()
 	}
 	return nil
 }
@@ -124,13 +124,14 @@ func checkAbsence(rec record.Record, policy MissingPolicy, consistency time.Dura
 var errVanished = fmt.Errorf("the recorded object is %w, and Resource.Missing forbids making another: "+
 	"restore it, or import the one that has taken its place, or set a new Rotation, or destroy the key", ErrNotFound)
 
+// isRotated reports whether the resource asks for a new object by its Rotation.
+func isRotated(rec record.Record, want *desired) bool {
+	return want.Rotation != "" && rec.HasMetadata() && want.Rotation != rec.Meta.Rotation
+}
+
 // keepsTainted reports whether obj, which has just been read, loses its taint.
 func keepsTainted(obj *tfstate.Object, want *desired) bool {
 	return obj.IsTainted() && want.Tainted == TaintedKeep
-}
-
-func errNoObject(where record.Locator) error {
-	return fmt.Errorf("an object with %s is %w", where, ErrNotFound)
 }
 
 // decide returns the steps that bring the object to its desired state, or refuses.
@@ -226,3 +227,58 @@ func decideSweep(rec record.Record) []step {
 	}
 	return []step{{action: stepSweep}}
 }
+
+// isMoveDue reports whether the record of a former key is to move to the key that has
+// rec: that has never held an object, or has a copy from a move that was cut off.
+func isMoveDue(rec, former record.Record, group string) bool {
+	if !former.IsLive() || former.IsGroup() || former.IsOutside(group) || rec.IsGroup() {
+		return false
+	}
+	return !rec.Meta.Used && !rec.IsLive() || rec.State.Lineage == former.State.Lineage
+}
+
+// fate is what becomes of a member that a pass has not ensured.
+type fate int
+
+const (
+	// fateUnlist is that of a member with no object of its own. Its record goes, if it is
+	// the group's.
+	fateUnlist fate = iota
+	fateOrphan
+	fateDestroy
+)
+
+// decideFate applies the recorded Deletion policy. holder is a member that stays and
+// has the same object, if any, and isCopy says that it has it by a move.
+func decideFate(rec record.Record, group string, recorded bool, holder string, isCopy bool) (fate, error) {
+	switch policy := DeletionPolicy(rec.Meta.Deletion); {
+	case !rec.Exists() && recorded:
+		return 0, errMemberLost
+	case rec.IsOutside(group) || !rec.IsLive() || isCopy:
+		return fateUnlist, nil
+	case policy == DeletionOrphan:
+		return fateOrphan, nil
+	case holder != "":
+		return 0, fmt.Errorf("%w, and seems to be that of %q too: call Group.Orphan for the old key if it is, or destroy that key if it is not", ErrExists, holder)
+	case policy != DeletionDelete:
+		return 0, fmt.Errorf("%w: the member is protected by its Deletion policy: ensure it again with another, or orphan it, or destroy its own key", ErrRefused)
+	}
+	return fateDestroy, nil
+}
+
+var errMemberLost = errs.BadRecordf("the member's record is missing, though its group lists it: restore the record, or adopt the object by its ID, or have the group orphan the member")
+
+// checkStillPrunable compares rec, which the operation that prunes a member has loaded, with
+// what the pass had read of that record when it decided to.
+func checkStillPrunable(rec record.Record, decided record.Target) error {
+	switch {
+	case !rec.IsLive():
+	case DeletionPolicy(rec.Meta.Deletion) != DeletionDelete:
+		return errNewPolicy
+	case rec.Meta.Provider.Setup != decided.Provider.Setup:
+		return fmt.Errorf("%w: the member has got another setup during the pass", ErrConflict)
+	}
+	return nil
+}
+
+var errNewPolicy = fmt.Errorf("%w: the member has got a Deletion policy during the pass", ErrConflict)

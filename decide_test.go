@@ -228,3 +228,35 @@ func TestEachMissingPolicyDecidesWhetherAbsenceIsBelieved(t *testing.T) {
 		}
 	}
 }
+
+func TestEachDeletionPolicyDecidesAStaleMembersFate(t *testing.T) {
+	member := func(policy DeletionPolicy, current *tfstate.Object) record.Record {
+		rec := recordOf(current)
+		rec.Meta.Group, rec.Meta.Deletion = "g", string(policy)
+		return rec
+	}
+	for name, c := range map[string]struct {
+		rec              record.Record
+		recorded, isCopy bool
+		holder           string
+		want             fate
+		err              error
+	}{
+		"delete":                  {rec: member(DeletionDelete, thing("a")), want: fateDestroy},
+		"orphan":                  {rec: member(DeletionOrphan, thing("a")), want: fateOrphan},
+		"refuse":                  {rec: member(DeletionRefuse, thing("a")), err: ErrRefused},
+		"a later release's":       {rec: member("Archive", thing("a")), err: ErrRefused},
+		"refuse, with no object":  {rec: member(DeletionRefuse, nil), want: fateUnlist},
+		"half of a move":          {rec: member(DeletionRefuse, thing("a")), holder: "new", isCopy: true, want: fateUnlist},
+		"delete another's object": {rec: member(DeletionDelete, thing("a")), holder: "new", err: ErrExists},
+		"orphan another's object": {rec: member(DeletionOrphan, thing("a")), holder: "new", want: fateOrphan},
+		"outside the group":       {rec: recordOf(thing("a")), want: fateUnlist},
+		"never recorded":          {want: fateUnlist},
+		"lost record":             {recorded: true, err: ErrBadRecord},
+	} {
+		got, err := decideFate(c.rec, "g", c.recorded, c.holder, c.isCopy)
+		if assert.ErrorIs(t, err, c.err, name) && err == nil {
+			assert.Equal(t, c.want, got, name)
+		}
+	}
+}

@@ -87,10 +87,10 @@ func destroy(ctx context.Context, e *execution) (Outcome, error) {
 	if err := t.open(ctx); err != nil {
 		return outcome, err
 	}
-	if _, err := t.finishInterrupted(ctx); err != nil {
+	if _, err := t.recoverer.CloseIntent(ctx); err != nil {
 		return outcome, err
 	}
-	if err := t.reviewOvertaken(ctx, true); err != nil {
+	if err := t.recoverer.ReviewOvertaken(ctx, true); err != nil {
 		return outcome, err
 	}
 	obj, err := t.refresh(ctx, MissingRecreate)

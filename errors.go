@@ -152,30 +152,6 @@ func (e *AdoptionError) Error() string {
 		e.Address, strings.Join(differences, ", "))
 }
 
-// UnconfirmedCreateError means that a create was begun and its result never
-// arrived, so that an object may exist of which there is no record. settle has no
-// way to look for it, or has found several. Nothing more is done to the resource
-// until a [Resolution] says which way it went.
-type UnconfirmedCreateError struct {
-	// Intent identifies the create.
-	Intent  string
-	Started time.Time
-	// Err is why the result was lost, if this process saw it happen, or else
-	// which objects were found.
-	Err error
-}
-
-func (e *UnconfirmedCreateError) Error() string {
-	text := fmt.Sprintf("the create begun at %s is unconfirmed: find out whether the object exists, and resolve intent %s",
-		e.Started.Format(time.RFC3339), e.Intent)
-	if e.Err != nil {
-		text += ": " + e.Err.Error()
-	}
-	return text
-}
-
-func (e *UnconfirmedCreateError) Unwrap() error { return e.Err }
-
 // NotConvergingError means that applying a plan does not make it go away, most
 // often because the remote API rewrites a value. Checks go on, but nothing is
 // applied before NotBefore unless the resource changes.

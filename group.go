@@ -15,7 +15,6 @@ import (
 	"github.com/settle/settle/internal/errs"
 	"github.com/settle/settle/internal/inventory"
 	"github.com/settle/settle/internal/journal"
-	"github.com/settle/settle/internal/plugin"
 	"github.com/settle/settle/internal/provider"
 	"github.com/settle/settle/internal/record"
 	"github.com/settle/settle/internal/tree"
@@ -54,7 +53,7 @@ type Group struct {
 	movedAway map[string]bool
 	// foundChanges means that the plan which is being collected is not empty.
 	foundChanges bool
-	setups       groupSetups
+	setups       provider.Setups
 	outcomes     []Outcome
 	// failure is the first error of any call, even one that the function ignored.
 	failure error
@@ -254,7 +253,7 @@ func (g *Group) addMember(ctx context.Context, op OperationType, resource Resour
 		delete(g.orphaned, e.key)
 		err = w.fail(op, errBothEnsuredAndOrphaned(e.key))
 	default:
-		err = w.fail(op, g.setups.add(w.setup, false))
+		err = w.fail(op, g.setups.Add(w.setup, false))
 	}
 	if err != nil {
 		outcome, _ := noOutcome(resource.Key, resource.Type).withErr(err)
@@ -343,44 +342,6 @@ func mayAwaitAChange(err error) bool {
 	return ok && len(failure.Diagnostics) > 0 && Retryable(err)
 }
 
-// Read reads a data source, as [WorkspaceStore.Read] does. In a preview, all of
-// its attributes are unknown if any of its parameters is.
-func (g *Group) Read(ctx context.Context, data DataSource, setup Setup) (Attributes, error) {
-	return g.consult(ctx, source{plugin.Data, OpRead, (*Workspace).readData}, Resource{Type: data.Type, Parameters: data.Parameters}, setup)
-}
-
-// source is a way for a pass to get attributes that it does not record.
-type source struct {
-	kind    plugin.Kind
-	op      OperationType
-	consult func(*Workspace, context.Context) (Attributes, error)
-}
-
-// consult reads a data source or opens an ephemeral resource, if its inputs are known.
-func (g *Group) consult(ctx context.Context, src source, question Resource, setup Setup) (attributes Attributes, _ error) {
-	err := g.call(func() (err error) {
-		w, err := g.store.keyless(ctx, src.op, question, setup, workspaceOptions{})
-		switch {
-		case g.check != nil:
-			attributes, err = g.check.validate(ctx, w, err, src.kind)
-		case err != nil:
-		case (g.isPreview() || g.collectsPlan) && checkKnown(w.desired, w.setup) != nil:
-			attributes = standIn(src.kind, tree.Unknown{})
-		case g.slowReads != nil:
-			attributes, err = g.slowReads.read(ctx, w, src, g.options.async)
-		default:
-			attributes, err = src.consult(w, ctx)
-		}
-		g.locked(func() {
-			if g.foundChanges && mayAwaitAChange(err) {
-				attributes, err = standIn(src.kind, tree.Unknown{}), nil
-			}
-		})
-		return err
-	})
-	return attributes, err
-}
-
 // Provide supplies setups that no resource of this pass may use, so that those
 // of an earlier pass can be destroyed with them.
 func (g *Group) Provide(ctx context.Context, setups ...Setup) error {
@@ -388,7 +349,7 @@ func (g *Group) Provide(ctx context.Context, setups ...Setup) error {
 		for _, setup := range setups {
 			config, err := g.store.findProvider(ctx, setup)
 			if err == nil {
-				g.locked(func() { err = g.setups.add(config, true) })
+				g.locked(func() { err = g.setups.Add(config, true) })
 			}
 			if err == nil && g.check != nil {
 				g.check.validateSetup(ctx, config)

@@ -12,8 +12,6 @@ import (
 
 	"github.com/settle/settle/internal/approval"
 	"github.com/settle/settle/internal/record"
-	"github.com/settle/settle/internal/schema"
-	"github.com/settle/settle/internal/tfstate"
 	"github.com/settle/settle/internal/tree"
 )
 
@@ -130,43 +128,20 @@ func (changes plannedChanges) remainderOf(approved map[string]record.Approved) m
 	return remainder
 }
 
-// propose returns plan, which is for obj, as a group's gate approves it. With no obj, a
-// replacement is only the deletion of what an earlier one has left.
-func (t *task) propose(plan PlanResult, obj *tfstate.Object) *approval.Proposal {
-	p := &approval.Proposal{Key: t.want.Key, Change: record.Approved{
-		Action: string(plan.Action), Adopts: plan.Adopts, MovedFrom: plan.movedFrom(), Sweeps: plan.Leftovers > 0, Object: t.attributes(obj).ID(),
-	}}
-	switch {
-	case plan.Action == ActionReplace && obj == nil:
-		p.Change.Action = string(ActionNone)
-		return p
-	case plan.Action == ActionDelete:
-		p.Change.Sweeps = false // they go with it
-		return p
-	case plan.Action == ActionNone:
-		return p
-	case plan.Action == ActionUpdate:
+// toApprove returns plan, which is for the object with that ID, as a group's gate approves it.
+func toApprove(plan PlanResult, id string) record.Approved {
+	change := record.Approved{
+		Action: string(plan.Action), Adopts: plan.Adopts, MovedFrom: plan.movedFrom(), Object: id,
+		Sweeps: plan.Leftovers > 0 && plan.Action != ActionDelete, // a delete takes them with it
+	}
+	if plan.Action == ActionUpdate {
 		for _, c := range plan.Changes {
 			path, _ := tree.ParsePath(c.Path) // it was written from one
-			p.Change.Attributes = append(p.Change.Attributes, attributeNames([]tree.Path{path})...)
+			change.Attributes = append(change.Attributes, tree.Roots(path)...)
 		}
-		p.Change.Attributes = slices.Compact(p.Change.Attributes)
+		change.Attributes = slices.Compact(change.Attributes)
 	}
-	config, _ := t.config.Config() // it has been planned
-	s := t.session.Schema
-	writeOnly := s.Paths(config.Parameters, schema.IsWriteOnly)
-	lasting := tree.WithoutEphemeral(config.Parameters) // a secret may have write-only arguments within it
-	parameters := tree.Rewrite(tree.HideAt(lasting, s.Paths(config.Parameters, schema.IsSensitive)), func(at tree.Path, v any) (any, bool) {
-		if slices.ContainsFunc(writeOnly, at.Equal) {
-			return nil, true
-		}
-		return v, false
-	})
-	p.Inputs = map[string]any{
-		"type": t.want.Type, "rotation": t.want.Rotation, "replace": string(t.want.Replace), "parameters": parameters,
-		"setup": t.setup.Name, "account": t.setup.Account,
-	}
-	return p
+	return change
 }
 
 // errPlanGrew stops a pass at a change that its approval does not cover.

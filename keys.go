@@ -17,6 +17,7 @@ import (
 	"github.com/settle/settle/internal/provider"
 	"github.com/settle/settle/internal/record"
 	"github.com/settle/settle/internal/redact"
+	"github.com/settle/settle/internal/refresh"
 	"github.com/settle/settle/internal/tfconfig"
 )
 
@@ -53,7 +54,7 @@ type keyState struct {
 	// These belong to the operation that holds the key.
 	journal     journal.State
 	flushing    bool // a timer is set to flush the journal
-	lastRead    lastRead
+	lastRead    refresh.LastRead
 	memo        native.Memo
 	quietPlan   provider.QuietPlan
 	configCache tfconfig.Cache

@@ -2,18 +2,23 @@ package settle
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 	"time"
 
+	"github.com/settle/settle/internal/approval"
 	"github.com/settle/settle/internal/engine"
+	"github.com/settle/settle/internal/errs"
 	"github.com/settle/settle/internal/record"
+	"github.com/settle/settle/internal/recovery"
 	"github.com/settle/settle/internal/redact"
-	"github.com/settle/settle/internal/schema"
 	"github.com/settle/settle/internal/tfstate"
+	"github.com/settle/settle/internal/tree"
 )
 
 // observe reads the resource's object, or looks for one to adopt, and plans. It
 // decides nothing, and changes nothing but what the record says of the object.
-func (t *task) observe(ctx context.Context, recovered recovery) (seen observation, err error) {
+func (t *task) observe(ctx context.Context, recovered recovery.Result) (seen observation, err error) {
 	if seen.object, err = t.refreshSurvivor(ctx); err != nil {
 		return seen, err
 	}
@@ -23,14 +28,14 @@ func (t *task) observe(ctx context.Context, recovered recovery) (seen observatio
 		}
 	}
 	obj := seen.object
-	seen.id = func() string { return t.attributes(obj).ID() }
-	seen.lost, seen.rotated = recovered.search, seen.origin == inRecord && t.isRotated()
+	seen.id = func() string { return t.session.ID(obj) }
+	seen.lost, seen.rotated = recovered.Search, seen.origin == inRecord && isRotated(t.journal.Record(), t.want)
 	if seen.plan, seen.shown, err = t.plan(ctx, obj, seen.rotated); err != nil {
 		return seen, err
 	}
-	seen.shown.Drift, seen.shown.Vanished = t.drift(seen)
+	seen.shown.Drift, seen.shown.Vanished = t.reader.Drift(obj, seen.plan)
 	if (seen.plan.Action == engine.Create || seen.plan.Action == engine.Replace) && !t.want.spec.HasUnknown() {
-		if _, err := t.newSearch(); err != nil {
+		if _, err := t.searcher.New(); err != nil {
 			return seen, err // before anything is destroyed for a create that cannot be made
 		}
 	}
@@ -60,124 +65,66 @@ func (t *task) refreshSurvivor(ctx context.Context) (*tfstate.Object, error) {
 // refreshAndKeep refreshes under the resource's policies for missing and tainted objects.
 func (t *task) refreshAndKeep(ctx context.Context) (*tfstate.Object, error) {
 	policy := t.want.Missing
-	if t.isRotated() {
+	if isRotated(t.journal.Record(), t.want) {
 		policy = MissingRecreate
 	}
 	obj, err := t.refresh(ctx, policy)
 	if err != nil || !keepsTainted(obj, t.want) {
 		return obj, err
 	}
-	t.log().Info("keeping a tainted object")
+	t.log.Info("keeping a tainted object")
 	err = t.journal.SaveWithNotes(ctx, t.journal.Record().Set("", obj).Untaint())
-	return t.current(), err
-}
-
-// lastRead is the current object as one provider last read it. It can be ahead of
-// the record, since not every difference is worth a write.
-type lastRead struct {
-	schema *schema.Resource
-	// stored is the record's current object, of which object is the latest read.
-	stored, object *tfstate.Object
-	// baseline is the object as settle last made it or found it as desired. It is nil if
-	// no read has followed that, or if a difference would not be drift.
-	baseline *tfstate.Object
-}
-
-// hasRead reports whether this provider has read the object as the record has it now.
-func (t *task) hasRead() bool {
-	last := t.key.lastRead
-	return last.schema == t.session.Schema && last.stored == t.journal.Record().State.Current
-}
-
-// current returns the latest that is known of the object, or nil.
-func (t *task) current() *tfstate.Object {
-	if t.hasRead() {
-		return t.key.lastRead.object
-	}
-	return t.journal.Record().State.Current
+	return t.reader.Current(), err
 }
 
 // refresh reads the recorded object, and saves what has changed. It returns nil
 // if there is no object, and forgets one that has vanished if policy allows.
 func (t *task) refresh(ctx context.Context, policy MissingPolicy) (*tfstate.Object, error) {
-	prior := t.current()
-	if prior == nil {
-		return nil, nil
-	}
-	read, err := t.session.Read(ctx, prior)
-	if rec := t.journal.Record(); read == nil && err == nil {
-		if isYoung(rec.Meta.Object) {
-			read, err = lookAgain(ctx, func() (*tfstate.Object, error) { return t.session.Read(ctx, prior) })
+	return t.reader.Refresh(ctx, func(rec record.Record) error {
+		return checkAbsence(rec, policy, t.timeouts.Consistency, time.Now())
+	})
+}
+
+// findUnrecorded looks for an object to adopt, when the record has none.
+func (t *task) findUnrecorded(ctx context.Context, recovered recovery.Result) (seen observation, err error) {
+	rec := t.journal.Record()
+	switch seen.origin, err = whereToLook(rec, t.want, t.member.expectsRecord); seen.origin {
+	case inState:
+		seen.object, err = t.want.From.read(ctx, t.session, t.target)
+	case atLocator:
+		// If the object of a lost create showed only now, it would pass for a stranger.
+		if !reflect.DeepEqual(recovered.EmptyAt, t.want.locator()) {
+			seen.object, err = t.lookUp(ctx)
 		}
-		if read == nil && err == nil {
-			err = checkAbsence(rec, policy, t.timeouts.Consistency, time.Now())
+		if err == nil {
+			err = checkAdoption(rec, seen.object, t.want)
 		}
+		seen.lookedUp = seen.object == nil
 	}
 	if err != nil {
-		return nil, err
+		return observation{}, err
 	}
-	baseline := t.baseline(prior)
-	if read != prior && t.needsSaving(prior, read) {
-		if err := t.journal.Save(ctx, t.journal.Record().Set("", read)); err != nil {
-			return nil, err
-		}
-	}
-	t.key.lastRead = lastRead{t.session.Schema, t.journal.Record().State.Current, read, baseline}
-	return read, nil
+	return seen, nil
 }
 
-// isYoung reports whether an eventually consistent API may still miss the object.
-func isYoung(notes record.Notes) bool {
-	return notes.Created.IsZero() || time.Since(notes.Created) < time.Hour
-}
-
-// lookAgain repeats a look that has found nothing, since the next may reach a replica
-// of the API that has caught up.
-func lookAgain(ctx context.Context, look func() (*tfstate.Object, error)) (obj *tfstate.Object, err error) {
-	for _, pause := range []time.Duration{100 * time.Millisecond, 400 * time.Millisecond} {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-		if obj, err = look(); obj != nil || err != nil {
-			break
-		}
+// lookUp returns the object that has the resource's ID or identity, or nil.
+func (t *task) lookUp(ctx context.Context) (*tfstate.Object, error) {
+	if tree.Find[tree.Secret](t.want.identity) != nil {
+		return nil, errs.Invalidf("an Identity is stored in plain text, so it cannot be sensitive")
+	}
+	obj, err := t.session.Import(ctx, t.want.locator())
+	if err != nil && len(new(redact.Set).Diagnostics(err)) > 0 {
+		err = fmt.Errorf("%w. If that only says that there is no such object, this type's import cannot tell absent from a failure: %s", err, doWithoutImport)
 	}
 	return obj, err
-}
-
-// lookHard is a look, and if that finds nothing, [lookAgain].
-func lookHard(ctx context.Context, look func() (*tfstate.Object, error)) (*tfstate.Object, error) {
-	if obj, err := look(); obj != nil || err != nil {
-		return obj, err
-	}
-	return lookAgain(ctx, look)
-}
-
-// needsSaving reports whether a read must be saved. What another version of the
-// provider merely makes of the stored object is not: writing that would keep the
-// earlier version from reading it again.
-func (t *task) needsSaving(prior, read *tfstate.Object) bool {
-	if read == nil {
-		return true
-	}
-	otherVersion := read.SchemaVersion != prior.SchemaVersion || t.journal.Record().Meta.Provider.Version != t.setup.Binary.Version
-	return (t.hasRead() || !otherVersion) && !read.IsEquivalent(prior)
-}
-
-// isRotated reports whether the resource asks for a new object by its Rotation.
-func (t *task) isRotated() bool {
-	rec := t.journal.Record()
-	return t.want.Rotation != "" && rec.HasMetadata() && t.want.Rotation != rec.Meta.Rotation
 }
 
 // plan plans from prior, which may be nil. With replace set, an object is replaced
 // whether it differs or not.
 func (t *task) plan(ctx context.Context, prior *tfstate.Object, replace bool) (*engine.Plan, PlanResult, error) {
 	plan, err := t.session.Plan(ctx, prior, t.config.Desired(), replace)
-	if err == nil && prior != nil && len(t.journal.Record().Meta.Object.Unfinished) > 0 {
-		plan, err = t.planUnfinished(ctx, prior, plan)
+	if err == nil {
+		plan, err = t.recoverer.PlanUnfinished(ctx, prior, plan)
 	}
 	if err != nil {
 		return nil, PlanResult{}, err
@@ -188,10 +135,26 @@ func (t *task) plan(ctx context.Context, prior *tfstate.Object, replace bool) (*
 	}
 	if plan.Action != engine.None {
 		var changes []redact.Change
-		changes, shown.ReplacePaths = t.masks().With(prior).Diff(plan)
+		changes, shown.ReplacePaths = t.session.Masks().With(prior).Diff(plan)
 		for _, c := range changes {
 			shown.Changes = append(shown.Changes, Change(c))
 		}
 	}
 	return plan, shown, nil
+}
+
+// propose returns plan, which is for obj, with all that an approval of it covers. With no
+// obj, a replacement is only the deletion of what an earlier one has left.
+func (t *task) propose(plan PlanResult, obj *tfstate.Object) *approval.Proposal {
+	if plan.Action == ActionReplace && obj == nil {
+		plan.Action = ActionNone
+	}
+	p := &approval.Proposal{Key: t.want.Key, Change: toApprove(plan, t.session.ID(obj))}
+	if plan.Action != ActionNone && plan.Action != ActionDelete {
+		p.Inputs = map[string]any{
+			"type": t.want.Type, "rotation": t.want.Rotation, "replace": string(t.want.Replace), "parameters": t.config.Lasting(),
+			"setup": t.setup.Name, "account": t.setup.Account,
+		}
+	}
+	return p
 }

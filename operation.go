@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -246,7 +245,7 @@ func (w *Workspace) start(ctx context.Context, kind OperationType, f operationFu
 		return nil, w.fail(kind, err)
 	}
 	e.task.patience = 0
-	w.store.keys.publish(e.hold, &background{callback: guardCallback(e.ctx, callback, e.secrets, e.task.log())})
+	w.store.keys.publish(e.hold, &background{callback: guardCallback(e.ctx, callback, e.secrets, e.task.log)})
 	go func() {
 		_, _ = e.end(e.guard(func() (Outcome, error) { return f(e.ctx, e) })) // the Operation has the error
 	}()
@@ -289,7 +288,67 @@ func (e *execution) carryOut(planned Outcome, work func() (Outcome, error)) (Out
 // leave sends the operation to the background under [WithAsync], unless it has ended.
 func (e *execution) leave() bool {
 	w := e.workspace
-	return w.store.keys.publish(e.hold, &background{callback: guardCallback(e.ctx, w.options.async.callback, e.secrets, e.task.log()), report: true})
+	return w.store.keys.publish(e.hold, &background{callback: guardCallback(e.ctx, w.options.async.callback, e.secrets, e.task.log), report: true})
+}
+
+// leastPatience keeps the start of an ordinary provider from making a call pending.
+const leastPatience = 3 * time.Second
+
+// checkPatience is how long a caller waits for a check, given how long the last one
+// took if that outlasted its caller. An API that is slow is then waited for, and one
+// that has hung is not.
+func (o *asyncOption) checkPatience(last time.Duration) time.Duration {
+	return max(o.wait, leastPatience, 2*last)
+}
+
+// runPatiently is [execution.run] under [WithAsync]. The check gets a goroutine too,
+// so that the caller can leave while it waits for a process or a read.
+func (e *execution) runPatiently(f operationFunc) (Outcome, error) {
+	w, done := e.workspace, make(chan Outcome, 1)
+	patience := w.options.async.checkPatience(e.key.lastCheck)
+	if w.setup.Limits != (provider.Limits{}) {
+		patience += e.task.patience // the wait within the limits has an error of its own
+	}
+	go func() {
+		outcome, _ := e.run(f)
+		done <- outcome
+	}()
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	select {
+	case outcome := <-done:
+		return outcome, outcome.Err
+	case <-timer.C:
+	}
+	if e.giveUpOnCheck() {
+		return w.noOutcome().withErr(w.fail(e.op.kind, ErrPending))
+	}
+	outcome := <-done
+	return outcome, outcome.Err
+}
+
+// giveUpOnCheck sends the operation to the background, unless its check is over.
+func (e *execution) giveUpOnCheck() bool {
+	e.checking.Lock()
+	defer e.checking.Unlock()
+	if e.checkOver || !e.leave() {
+		return false
+	}
+	e.unfollow()
+	e.checkOver = true
+	return true
+}
+
+// endCheck comes between looking and changing. It returns [ErrPending] if the caller
+// has left, since a gate is asked, and a change begun, only while a call is running.
+func (e *execution) endCheck() error {
+	e.checking.Lock()
+	defer e.checking.Unlock()
+	if e.checkOver {
+		return fmt.Errorf("%w: the check has found a change to make, which the next call will begin", ErrPending)
+	}
+	e.checkOver = true
+	return nil
 }
 
 // guard turns a panic into an error, so that the key is released.
@@ -327,7 +386,7 @@ func guardCallback(ctx context.Context, callback CallbackFn, secrets *redact.Sec
 func (e *execution) end(outcome Outcome, err error) (Outcome, error) {
 	outcome.Warnings = append(outcome.Warnings, e.task.close()...)
 	e.releaseInputs()
-	outcome.Duplicates = slices.Compact(slices.Sorted(slices.Values(e.task.duplicates)))
+	outcome.Duplicates = e.task.searcher.Duplicates()
 	err = e.workspace.fail(e.op.kind, err)
 
 	s, mode := e.workspace.store, "sync"

@@ -14,6 +14,7 @@ import (
 	"github.com/settle/settle/internal/cli"
 	"github.com/settle/settle/internal/errs"
 	"github.com/settle/settle/internal/provider"
+	"github.com/settle/settle/internal/recovery"
 )
 
 // WorkspaceStoreOption configures a [WorkspaceStore]. Here and in every other list
@@ -106,12 +107,6 @@ type override struct {
 	address tfaddr.Provider
 	setup   Setup
 	err     error
-}
-
-// WithFinder has find serve [Resource.FindBy] for one resource type. By default the
-// provider lists the type, if it can.
-func WithFinder(resourceType string, find Finder) WorkspaceStoreOption {
-	return func(o *storeOptions) { o.finders[resourceType] = find }
 }
 
 // Engine is what talks to providers. Both keep the same records, so a store may
@@ -216,9 +211,7 @@ type workspaceOptions struct {
 	groupGates  []GroupGate
 	parallelism int
 	async       *asyncOption
-	resolutions []Resolution
-	// stoppedWriters has the IDs of their intents.
-	stoppedWriters []string
+	advice      recovery.Advice
 	// formerAccounts are those whose records may move to the setup's.
 	formerAccounts []string
 }
@@ -230,14 +223,6 @@ type asyncOption struct {
 
 func newOptions(opts []WorkspaceOption) workspaceOptions {
 	return withOptions(workspaceOptions{parallelism: 10}, opts)
-}
-
-func (o *workspaceOptions) resolution(intent string) (_ Resolution, found bool) {
-	i := slices.IndexFunc(o.resolutions, func(r Resolution) bool { return r.Intent == intent })
-	if i < 0 {
-		return Resolution{}, false
-	}
-	return o.resolutions[i], true
 }
 
 // Gate sees each plan that would create, update, replace or delete an object,
@@ -274,7 +259,7 @@ func WithGroupGate(gate GroupGate) WorkspaceOption {
 }
 
 // WithMaxDeletes is a [GroupGate] that refuses a plan of more than n
-// [GroupPlan.Deletions]. By default there is no limit.
+// [GroupPlan.Deletes]. By default there is no limit.
 func WithMaxDeletes(n int) WorkspaceOption {
 	return WithGroupGate(func(_ context.Context, plan GroupPlan) error {
 		if deletions := plan.Deletes(); deletions > n {
@@ -302,19 +287,6 @@ func WithParallelism(n int) WorkspaceOption {
 // By default a call waits for its changes.
 func WithAsync(wait time.Duration, callback CallbackFn) WorkspaceOption {
 	return func(o *workspaceOptions) { o.async = &asyncOption{wait, callback} }
-}
-
-// WithResolution says what became of unconfirmed creates, so that the call can
-// go on from there.
-func WithResolution(resolutions ...Resolution) WorkspaceOption {
-	return func(o *workspaceOptions) { o.resolutions = append(slices.Clip(o.resolutions), resolutions...) }
-}
-
-// WithStoppedWriter says that the process which began an intent has ended. A call that would
-// return [ErrBusy] until that intent's deadline then goes on as after a crash. The error
-// has the intent's ID, and so does [WorkspaceStore.Describe].
-func WithStoppedWriter(intent string) WorkspaceOption {
-	return func(o *workspaceOptions) { o.stoppedWriters = append(slices.Clip(o.stoppedWriters), intent) }
 }
 
 // WithFormerAccount moves the records of an earlier [Setup.Account] to the one that

@@ -4,51 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
-	tfaddr "github.com/hashicorp/terraform-registry-address"
-
 	"github.com/settle/settle/internal/errs"
 	"github.com/settle/settle/internal/inventory"
-	"github.com/settle/settle/internal/mirror"
 	"github.com/settle/settle/internal/provider"
 	"github.com/settle/settle/internal/record"
-	"github.com/settle/settle/internal/tree"
 )
-
-var errMemberLost = errs.BadRecordf("the member's record is missing, though its group lists it: restore the record, or adopt the object by its ID, or have the group orphan the member")
-
-// fate is what becomes of a member that a pass has not ensured.
-type fate int
-
-const (
-	// fateUnlist is that of a member with no object of its own. Its record goes, if it is
-	// the group's.
-	fateUnlist fate = iota
-	fateOrphan
-	fateDestroy
-)
-
-// decideFate applies the recorded Deletion policy. holder is a member that stays and
-// has the same object, if any, and isCopy says that it has it by a move.
-func decideFate(rec record.Record, group string, recorded bool, holder string, isCopy bool) (fate, error) {
-	switch policy := DeletionPolicy(rec.Meta.Deletion); {
-	case !rec.Exists() && recorded:
-		return 0, errMemberLost
-	case rec.IsOutside(group) || !rec.IsLive() || isCopy:
-		return fateUnlist, nil
-	case policy == DeletionOrphan:
-		return fateOrphan, nil
-	case holder != "":
-		return 0, fmt.Errorf("%w, and seems to be that of %q too: call Group.Orphan for the old key if it is, or destroy that key if it is not", ErrExists, holder)
-	case policy != DeletionDelete:
-		return 0, fmt.Errorf("%w: the member is protected by its Deletion policy: ensure it again with another, or orphan it, or destroy its own key", ErrRefused)
-	}
-	return fateDestroy, nil
-}
 
 // pruning is the end of a pass in which everything has succeeded: what is to be done
 // about the members that it has not ensured, dependants first.
@@ -72,7 +36,7 @@ func (g *Group) survey(ctx context.Context) (p pruning, _ error) {
 	if err != nil {
 		return p, err
 	}
-	held, err := g.loadHoldings(ctx, stale)
+	kept, err := g.loadKept(ctx, stale)
 	if err != nil {
 		return p, err
 	}
@@ -82,7 +46,7 @@ func (g *Group) survey(ctx context.Context) (p pruning, _ error) {
 			continue
 		}
 		key := MemberKey(g.key, m.Key)
-		holder, isCopy := held.find(m.Key, m.record)
+		holder, isCopy := kept.Holder(m.Key, m.record)
 		f, err := decideFate(m.record, g.key, m.Recorded, holder, isCopy || g.movedAway[m.Key])
 		if err == nil && f != fateDestroy && m.record.IsLive() {
 			err = m.busy
@@ -132,6 +96,37 @@ func (g *Group) loadStale(ctx context.Context) (stale []staleMember, err error) 
 	return stale, nil
 }
 
+// loadKept returns the objects of the members that the pass has ensured, and those that a
+// Deletion policy keeps. It reads nothing unless one of stale has an object.
+func (g *Group) loadKept(ctx context.Context, stale []staleMember) (kept inventory.Kept, _ error) {
+	if !slices.ContainsFunc(stale, func(m staleMember) bool { return m.record.IsLive() }) {
+		return kept, nil
+	}
+	for _, m := range stale {
+		if DeletionPolicy(m.record.Meta.Deletion) == DeletionOrphan && !g.movedAway[m.Key] {
+			kept.Add(m.Key, m.record, false)
+		}
+	}
+	for _, e := range g.order {
+		d := e.workspace.desired
+		rec, err := g.ensuredRecord(ctx, d.Key)
+		if err != nil {
+			return kept, err
+		}
+		kept.Add(e.key, rec, d.From != nil || d.locator().IsSet())
+	}
+	return kept, nil
+}
+
+// ensuredRecord returns the record of a member that the pass has ensured. The store still has
+// it from that check, unless the check was a preview, as it may be in a pass that plans.
+func (g *Group) ensuredRecord(ctx context.Context, key string) (record.Record, error) {
+	if rec := g.store.keys.lastRecord(key); rec.Exists() && !g.collectsPlan && !g.isPreview() {
+		return rec, nil
+	}
+	return g.store.load(ctx, key)
+}
+
 func orphanOutcome(key string, rec record.Record) Outcome {
 	outcome := noOutcome(key, rec.Meta.Type)
 	outcome.Action, outcome.Plan.Action = ActionOrphan, ActionOrphan
@@ -166,8 +161,8 @@ func (g *Group) destroyMember(ctx context.Context, stale staleMember, m membersh
 		if DeletionPolicy(target.Deletion) != DeletionDelete {
 			return nil, errNewPolicy
 		}
-		if named := g.setups.find(target.Address, target.Provider.Setup); named != nil {
-			return named.choose()
+		if given, err := g.setups.Choose(target.Address, target.Provider.Setup); given != nil {
+			return given, err
 		}
 		if target.Provider.Plain {
 			return g.store.findRecordedProvider(ctx, Setup{Name: target.Provider.Setup}, target.Provider)
@@ -181,21 +176,6 @@ func (g *Group) destroyMember(ctx context.Context, stale staleMember, m membersh
 		return w.run(ctx, OpPreview, f)
 	}
 	return w.runChange(ctx, OpDestroy, f)
-}
-
-var errNewPolicy = fmt.Errorf("%w: the member has got a Deletion policy during the pass", ErrConflict)
-
-// checkStillPrunable compares rec, which the operation that prunes a member has loaded, with
-// what the pass had read of that record when it decided to.
-func checkStillPrunable(rec record.Record, decided record.Target) error {
-	switch {
-	case !rec.IsLive():
-	case DeletionPolicy(rec.Meta.Deletion) != DeletionDelete:
-		return errNewPolicy
-	case rec.Meta.Provider.Setup != decided.Provider.Setup:
-		return fmt.Errorf("%w: the member has got another setup during the pass", ErrConflict)
-	}
-	return nil
 }
 
 // prune carries out p, and takes the members out whose objects have gone or are kept.
@@ -249,10 +229,10 @@ func (g *Group) checkSurvivors(ctx context.Context) error {
 	deleted := map[string]bool{}
 	for _, o := range g.outcomes {
 		if o.Action == ActionDelete {
-			deleted[unversioned(o.Plan.Type)] = true
+			deleted[inventory.Unversioned(o.Plan.Type)] = true
 		}
 	}
-	suspects := slices.DeleteFunc(slices.Clone(g.order), func(e *ensured) bool { return !deleted[unversioned(e.plan.Type)] })
+	suspects := slices.DeleteFunc(slices.Clone(g.order), func(e *ensured) bool { return !deleted[inventory.Unversioned(e.plan.Type)] })
 	return sideBySide(len(suspects), g.options.parallelism, func(i int) error {
 		w := suspects[i].workspace
 		result, err := w.Refresh(ctx)
@@ -281,62 +261,12 @@ func finishReplacement(ctx context.Context, e *execution) (Outcome, error) {
 	if err := t.open(ctx); err != nil {
 		return outcome, err
 	}
-	_, err := t.finishInterrupted(ctx)
+	_, err := t.recoverer.CloseIntent(ctx)
 	rec := t.journal.Record()
 	steps := decideSweep(rec)
-	if err != nil || len(steps) == 0 || t.current() == nil {
+	if err != nil || len(steps) == 0 || t.reader.Current() == nil {
 		return outcome, err
 	}
 	outcome.Plan.Leftovers = len(rec.State.Deposed)
 	return sweep(ctx, e, outcome, steps)
-}
-
-// groupSetups are the setups that one pass has been given, by what a record says of
-// them: their provider and their name.
-type groupSetups []*namedSetup
-
-// namedSetup has the setup that members were ensured with, and the one that was
-// provided. Either may be nil, but not both.
-type namedSetup struct{ ensured, provided *provider.Config }
-
-// add refuses two setups that a record could not tell apart: destroying with the
-// wrong one would leak an object, or delete its namesake. A provided setup may differ
-// from an ensured one, as credentials that are issued for each call do.
-func (all *groupSetups) add(setup *provider.Config, provided bool) error {
-	named := all.find(setup.Binary.Address, setup.Name)
-	if named == nil {
-		named = &namedSetup{}
-		*all = append(*all, named)
-	}
-	slot := &named.ensured
-	if provided {
-		slot = &named.provided
-	}
-	if err := checkSameSetup(*slot, setup); err != nil {
-		return err
-	}
-	*slot = setup // of one account's credentials, the latest last longest
-	return nil
-}
-
-func (all groupSetups) find(address tfaddr.Provider, name string) *namedSetup {
-	for _, named := range all {
-		if setup := cmp.Or(named.provided, named.ensured); setup.Name == name && mirror.Same(address, setup.Binary.Address) {
-			return named
-		}
-	}
-	return nil
-}
-
-// choose returns the setup to destroy a member with, if there is no doubt of it.
-func (n *namedSetup) choose() (*provider.Config, error) {
-	return cmp.Or(n.provided, n.ensured), checkSameSetup(n.ensured, n.provided)
-}
-
-// checkSameSetup returns an error if a and b are both set, and do not count as one.
-func checkSameSetup(a, b *provider.Config) error {
-	if a == nil || b == nil || a.Account == b.Account && (a.Account != "" || a.Handle == b.Handle || tree.HasUnknown([]any{a.Configuration, b.Configuration})) {
-		return nil
-	}
-	return errs.Invalidf("the group has two different setups of %s: give each its own Setup.Name, or both one Setup.Account if only their credentials differ", a.Binary.Address.ForDisplay())
 }

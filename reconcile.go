@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/settle/settle/internal/engine"
 	"github.com/settle/settle/internal/errs"
@@ -54,9 +53,9 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	}
 
 	// 2. Finish what an earlier operation left open.
-	recovered, err := t.finishInterrupted(ctx)
+	recovered, err := t.recoverer.CloseIntent(ctx)
 	if err == nil {
-		err = t.reviewOvertaken(ctx, false)
+		err = t.recoverer.ReviewOvertaken(ctx, false)
 	}
 	if err != nil {
 		return outcome, err
@@ -75,7 +74,7 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	if err != nil {
 		return outcome, err
 	}
-	if change.adopt != nil || recovered.imported && seen.plan.Action != engine.Replace {
+	if change.adopt != nil || recovered.Imported && seen.plan.Action != engine.Replace {
 		outcome.Action = ActionImport
 	}
 	outcome.Plan.Adopts, outcome.policyChangeWaits = change.adopt != nil, t.policyChangeWaits
@@ -85,7 +84,10 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 		}
 	}
 	if t.kind == OpPreview || t.member.plansOnly && outcome.Plan.isDue() {
-		outcome.planned, outcome.proposal = t.plannedAttributes(seen), t.propose(outcome.Plan, seen.object)
+		outcome.planned, outcome.proposal = outcome.Attributes, t.propose(outcome.Plan, seen.object)
+		if seen.plan.Action != engine.None {
+			outcome.planned = attributesOf(Value{tree: t.session.Masks().Apply(seen.plan.After)})
+		}
 		return outcome, nil
 	}
 	if seen.plan.Action == engine.None {
@@ -103,7 +105,7 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	}
 	return e.carryOut(outcome, func() (Outcome, error) {
 		done, err := outcome, t.perform(ctx, change.steps)
-		if done.Attributes = t.attributes(t.current()); err != nil {
+		if done.Attributes = t.attributes(t.reader.Current()); err != nil {
 			return done, err
 		}
 		return done, t.checkConvergence(ctx)
@@ -168,13 +170,6 @@ func preview(ctx context.Context, e *execution) (Outcome, error) {
 	return outcome, nil
 }
 
-func (t *task) plannedAttributes(seen observation) Attributes {
-	if seen.plan.Action == engine.None {
-		return t.attributes(seen.object)
-	}
-	return attributesOf(Value{tree: t.masks().Apply(seen.plan.After)})
-}
-
 // unknownInputs returns the paths of the inputs that a preview has left unknown.
 func unknownInputs(want *desired, setup *provider.Config) []string {
 	if !tree.HasUnknown([]any{want.parameters(), want.identity, setup.Configuration}) {
@@ -229,48 +224,4 @@ func askGates[G ~func(context.Context, P) error, P PlanResult | GroupPlan](ctx c
 		}
 	}
 	return nil
-}
-
-// repeats counts the applies of one desired state with no quiet check between.
-type repeats struct {
-	digest   tree.Sum
-	rotation string
-	applies  int
-	stuck    *NotConvergingError
-}
-
-// suspiciousApplies is how many it takes to look for a change that never goes
-// away. Fewer are more likely repairs of real drift.
-const suspiciousApplies = 3
-
-// holdBack returns an error while applying want again is known to be futile.
-func (r *repeats) holdBack(want *desired) error {
-	if r.digest != want.steady || r.rotation != want.Rotation {
-		*r = repeats{digest: want.steady, rotation: want.Rotation}
-	}
-	if r.stuck != nil && time.Now().Before(r.stuck.NotBefore) {
-		return r.stuck
-	}
-	return nil
-}
-
-// checkConvergence follows an apply. If there have been too many in a row, it
-// plans once more, to see whether the change has gone away.
-func (t *task) checkConvergence(ctx context.Context) error {
-	r := &t.key.repeats
-	if r.applies++; r.applies < suspiciousApplies {
-		return nil
-	}
-	obj, err := t.refresh(ctx, t.want.Missing)
-	if err != nil {
-		return err
-	}
-	_, shown, err := t.plan(ctx, obj, t.isRotated())
-	if err != nil || shown.Action == ActionNone {
-		*r = repeats{}
-		return err
-	}
-	backoff := min(30*time.Second<<min(r.applies-suspiciousApplies, 8), time.Hour)
-	r.stuck = &NotConvergingError{Paths: shown.causes(), NotBefore: time.Now().Add(backoff)}
-	return r.stuck
 }

@@ -174,6 +174,10 @@ func (t Timeouts) or(defaults Timeouts) Timeouts {
 	}
 }
 
+func (t Timeouts) of(action record.Action) time.Duration {
+	return map[record.Action]time.Duration{record.Create: t.Create, record.Update: t.Update, record.Delete: t.Delete}[action]
+}
+
 // desired is a Resource that has been checked, and copied out of the caller's
 // reach, since an operation may outlast the call that began it.
 type desired struct {

@@ -3,7 +3,9 @@ package settle
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-version"
@@ -72,6 +74,31 @@ type Setup struct {
 	launch *provider.Launch
 }
 
+// InheritEnv returns those of this program's environment variables that are named, for
+// [Setup.Env]. A name that ends in * stands for all that begin with the rest of it:
+//
+//	setup.Env = settle.InheritEnv("AWS_*", "HTTPS_PROXY", "NO_PROXY")
+//
+// A variable that is not set is left out. The map is never nil, so more can be added to it.
+func InheritEnv(names ...string) map[string]string {
+	env := map[string]string{}
+	for _, name := range names {
+		prefix, isPattern := strings.CutSuffix(name, "*")
+		if !isPattern {
+			if value, isSet := os.LookupEnv(name); isSet {
+				env[name] = value
+			}
+			continue
+		}
+		for _, variable := range os.Environ() {
+			if key, value, _ := strings.Cut(variable, "="); key != "" && strings.HasPrefix(key, prefix) {
+				env[key] = value
+			}
+		}
+	}
+	return env
+}
+
 // Credentials are what [Setup.Login] returns. None of their values is ever shown.
 type Credentials struct {
 	// Configuration and Env are laid over the setup's own.
@@ -93,10 +120,6 @@ func Provider(source, version string) Setup {
 func (s Setup) FitsInRecord() bool {
 	return s.Configuration.isEmpty() && len(s.Env) == 0 && s.Path == "" && s.ProtoV5 == nil && s.ProtoV6 == nil && s.Login == nil && s.Account == ""
 }
-
-// SetupFn returns the setup for one of the caller's objects. Call it at every
-// reconcile, so that rotated credentials are noticed.
-type SetupFn[T any] func(ctx context.Context, object T) (Setup, error)
 
 // ProviderRequirement names a provider.
 type ProviderRequirement struct {

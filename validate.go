@@ -137,7 +137,7 @@ func (w *Workspace) validate(ctx context.Context, kind plugin.Kind) (Outcome, er
 		if err != nil {
 			return outcome, err
 		}
-		_, err = t.newSearch()
+		_, err = t.searcher.New()
 		return outcome, alsoFailed(err, t.session.Validate(ctx, config, t.want.locator()))
 	})
 }

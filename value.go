@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -167,23 +166,11 @@ func (v Value) Text() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, ok := asText(revealed)
+	text, ok := tree.Text(revealed)
 	if !ok {
 		return "", errors.New("the value is not a string, a number or a bool")
 	}
 	return text, nil
-}
-
-func asText(v any) (_ string, ok bool) {
-	switch v := v.(type) {
-	case string:
-		return v, true
-	case json.Number:
-		return v.String(), true
-	case bool:
-		return strconv.FormatBool(v), true
-	}
-	return "", false
 }
 
 // MarshalJSON encodes v with its sensitive and unknown parts masked.
@@ -191,32 +178,16 @@ func (v Value) MarshalJSON() ([]byte, error) {
 	if v.err != nil {
 		return nil, v.err
 	}
-	return json.Marshal(maskValue(v))
-}
-
-func maskValue(v Value) any {
-	return tree.Rewrite(v.tree, func(_ tree.Path, part any) (any, bool) {
-		switch part.(type) {
-		case tree.Secret:
-			return tree.PrintedText, true
-		case tree.Unknown:
-			return tree.UnknownText, true
-		}
-		return part, false
-	})
+	return json.Marshal(tree.Printable(v.tree))
 }
 
 // String returns a string as it is and anything else as JSON, with the
 // sensitive and unknown parts masked.
 func (v Value) String() string {
-	if text, ok := maskValue(v).(string); ok {
-		return text
+	if v.err != nil {
+		return tree.InvalidPrefix + v.err.Error() + ")"
 	}
-	data, err := v.MarshalJSON()
-	if err != nil {
-		return tree.InvalidPrefix + err.Error() + ")"
-	}
-	return string(data)
+	return tree.Print(v.tree)
 }
 
 // Format prints String for every verb.
@@ -280,13 +251,7 @@ func (a Attributes) Get(path string) Value {
 
 // ID returns the attribute "id", or "" if there is none or it is not yet known.
 // It is masked if it holds a secret.
-func (a Attributes) ID() string {
-	id := a.Get("id")
-	if id.err != nil || id.tree == nil || !id.IsKnown() {
-		return ""
-	}
-	return id.String()
-}
+func (a Attributes) ID() string { return tree.PrintID(a.all().tree) }
 
 // Public returns the attributes that are safe to show. A sensitive or unknown
 // one is left out, or is nil where it is an element of a list.
@@ -324,7 +289,7 @@ func (a Attributes) Secrets() map[string]string {
 	for _, path := range tree.Find[tree.Secret](all) {
 		secret, _ := tree.Get(all, path)
 		tree.Walk(tree.Reveal(secret), func(inner tree.Path, v any) bool {
-			if text, ok := asText(v); ok {
+			if text, ok := tree.Text(v); ok {
 				secrets[append(path[:len(path):len(path)], inner...).String()] = text
 			}
 			return true

@@ -3,6 +3,7 @@ package settle
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/settle/settle/internal/provider"
 	"github.com/settle/settle/internal/record"
@@ -84,7 +85,7 @@ func (w *Workspace) Refresh(ctx context.Context) (RefreshResult, error) {
 		if err := t.open(ctx); err != nil {
 			return nil, err
 		}
-		if _, err := t.finishInterrupted(ctx); err != nil {
+		if _, err := t.recoverer.CloseIntent(ctx); err != nil {
 			return nil, err
 		}
 		return t.refreshAndKeep(ctx)
@@ -101,6 +102,36 @@ func (w *Workspace) Refresh(ctx context.Context) (RefreshResult, error) {
 // replaced unless it has a new Rotation.
 func (w *Workspace) Import(ctx context.Context) (RefreshResult, error) {
 	return w.look(ctx, OpImport, importOver)
+}
+
+// importOver is the work of [Workspace.Import]. It returns the object, or nil.
+func importOver(ctx context.Context, t *task) (*tfstate.Object, error) {
+	if !t.want.locator().IsSet() {
+		return nil, nil
+	}
+	if err := t.open(ctx); err != nil {
+		return nil, err
+	}
+	open, err := t.recoverer.OpenIntent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	obj, err := t.lookUp(ctx)
+	if err != nil || obj == nil {
+		return nil, err
+	}
+	prior := t.reader.Current()
+	if prior != nil && !prior.IsSameAs(obj) {
+		if prior, err = t.session.Read(ctx, prior); err != nil {
+			return nil, err
+		} else if prior != nil && !prior.IsSameAs(obj) {
+			return nil, fmt.Errorf("%w: %q is recorded here, and would be forgotten: destroy or orphan it first", ErrExists, t.session.ID(prior))
+		}
+	}
+	if prior != nil && !prior.IsTainted() && open == nil && !t.reader.NeedsSaving(prior, obj) {
+		return obj, nil
+	}
+	return obj, t.journal.SaveWithNotes(ctx, t.adopt(obj))
 }
 
 func (w *Workspace) look(ctx context.Context, kind OperationType, find func(context.Context, *task) (*tfstate.Object, error)) (result RefreshResult, _ error) {
@@ -134,10 +165,10 @@ func (w *Workspace) Plan(ctx context.Context) (plan PlanResult, _ error) {
 		if _, err := t.config.Config(); err != nil {
 			return err
 		}
-		if _, err := t.finishInterrupted(ctx); err != nil {
+		if _, err := t.recoverer.CloseIntent(ctx); err != nil {
 			return err
 		}
-		_, plan, err = t.plan(ctx, t.current(), t.isRotated())
+		_, plan, err = t.plan(ctx, t.reader.Current(), isRotated(t.journal.Record(), t.want))
 		return err
 	})
 	return plan, err

@@ -164,7 +164,7 @@ func (j *Journal) Save(ctx context.Context, next record.Record) error {
 	if err != nil || d.record.Equal(j.record) {
 		return err
 	}
-	if j.unread {
+	if j.unread { // d was enough to tell a difference, but lacks the stored state to build on
 		return j.Fence(ctx, next)
 	}
 	return j.write(ctx, d)

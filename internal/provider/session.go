@@ -56,7 +56,9 @@ type Job struct {
 	Patience time.Duration
 	// Secrets is told of all that the provider returns, and cleans its errors.
 	Secrets *redact.Secrets
-	Memo    *native.Memo
+	// Marked returns the paths that the record has as sensitive, for [Session.Masks].
+	Marked func() []tree.Path
+	Memo   *native.Memo
 	// QuietPlan lasts from one operation on a workspace to the next. It stands in for a plan
 	// until it is as old as PlanReuse.
 	QuietPlan *QuietPlan
@@ -270,6 +272,27 @@ func (s *Session) fetch(ctx context.Context, call func(context.Context) (*tfstat
 	})
 	s.job.Secrets.SeeObject(obj)
 	return obj, err
+}
+
+// Masks says which parts of the resource's objects are sensitive.
+func (s *Session) Masks() redact.Masks { return s.job.Secrets.Masks(s.job.Marked()) }
+
+// ID returns the ID of obj, which may be nil, as it may be shown.
+func (s *Session) ID(obj *tfstate.Object) string {
+	if obj == nil {
+		return ""
+	}
+	attributes, _ := s.Masks().Decode(obj) // what cannot be decoded has no ID
+	return tree.PrintID(attributes)
+}
+
+// Redact returns texts without the secrets that the operation has seen.
+func (s *Session) Redact(texts ...string) (clean []string) {
+	secrets := redact.Collect(s.job.Secrets)
+	for _, text := range texts {
+		clean = append(clean, secrets.Redact(text))
+	}
+	return clean
 }
 
 // Warn adds a warning of settle's own to the provider's.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/settle/settle/internal/errs"
+	"github.com/settle/settle/internal/tfstate"
 	"github.com/settle/settle/internal/tree"
 )
 
@@ -182,6 +184,17 @@ type Overtaken struct {
 type Locator struct {
 	ID       string         `json:"id,omitempty"`
 	Identity map[string]any `json:"identity,omitzero"`
+}
+
+// LocatorOf returns the identity of an object that a provider has listed.
+func LocatorOf(listed *tfstate.Object) (where Locator) {
+	_ = tree.Unmarshal(listed.Identity, &where.Identity) // the engine has encoded it
+	return where
+}
+
+// ErrNoObject returns the error of finding nothing at l.
+func (l Locator) ErrNoObject() error {
+	return fmt.Errorf("an object with %s is %w", l, errs.ErrNotFound)
 }
 
 // IsSet reports whether l locates anything.

@@ -103,3 +103,18 @@ func withoutArguments(s *schema.Resource, obj *tfstate.Object, isSecret func(at 
 	encoded, _ := json.Marshal(attributes) // it came from JSON
 	return obj.With(func(o *tfstate.Object) { o.Attributes = encoded })
 }
+
+// Lasting returns the parameters that stay the same from one draw of the ephemeral values to
+// the next, with the sensitive ones marked. That leaves out every write-only argument. The
+// configuration must be valid.
+func (b *Bound) Lasting() any {
+	config, _ := b.Config()
+	writeOnly := b.Schema.Paths(config.Parameters, schema.IsWriteOnly)
+	lasting := tree.WithoutEphemeral(config.Parameters) // a secret may have write-only arguments within it
+	return tree.Rewrite(tree.HideAt(lasting, b.Schema.Paths(config.Parameters, schema.IsSensitive)), func(at tree.Path, v any) (any, bool) {
+		if slices.ContainsFunc(writeOnly, at.Equal) {
+			return nil, true
+		}
+		return v, false
+	})
+}

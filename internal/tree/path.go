@@ -124,3 +124,13 @@ func (e *Error) Error() string {
 	}
 	return e.Path.String() + ": " + e.Reason
 }
+
+// Roots returns the attributes in which paths begin, each once.
+func Roots(paths ...Path) (names []string) {
+	for _, path := range paths {
+		if len(path) > 0 && !slices.Contains(names, path[0].Key) {
+			names = append(names, path[0].Key)
+		}
+	}
+	return names
+}

@@ -1,7 +1,9 @@
 package tree
 
 import (
+	"encoding/json"
 	"errors"
+	"strconv"
 	"strings"
 )
 
@@ -25,4 +27,49 @@ func CheckUnprinted(text string) error {
 		return errors.New("it has the mask that a sensitive loop.Output was printed as: pass the Output's Value")
 	}
 	return nil
+}
+
+// Text returns a string, a number or a bool as text.
+func Text(v any) (_ string, ok bool) {
+	switch v := v.(type) {
+	case string:
+		return v, true
+	case json.Number:
+		return v.String(), true
+	case bool:
+		return strconv.FormatBool(v), true
+	}
+	return "", false
+}
+
+// Printable returns v with PrintedText for each secret, and UnknownText for each unknown.
+func Printable(v any) any {
+	return Rewrite(v, func(_ Path, part any) (any, bool) {
+		switch part.(type) {
+		case Secret:
+			return PrintedText, true
+		case Unknown:
+			return UnknownText, true
+		}
+		return part, false
+	})
+}
+
+// Print returns the printable form of v: a string as it is, and anything else as JSON.
+func Print(v any) string {
+	v = Printable(v)
+	if text, ok := v.(string); ok {
+		return text
+	}
+	data, _ := json.Marshal(v) // a tree always encodes
+	return string(data)
+}
+
+// PrintID prints the attribute "id". It returns "" if there is none, or if it is not yet known.
+func PrintID(attributes any) string {
+	id, _ := Get(attributes, Path{{Key: "id"}})
+	if id == nil || HasUnknown(id) {
+		return ""
+	}
+	return Print(id)
 }

@@ -2,72 +2,87 @@ package settle
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
+	"github.com/settle/settle/internal/plugin"
 	"github.com/settle/settle/internal/provider"
 	"github.com/settle/settle/internal/redact"
+	"github.com/settle/settle/internal/tree"
 )
 
-// leastPatience keeps the start of an ordinary provider from making a call pending.
-const leastPatience = 3 * time.Second
-
-// checkPatience is how long a caller waits for a check, given how long the last one
-// took if that outlasted its caller. An API that is slow is then waited for, and one
-// that has hung is not.
-func (o *asyncOption) checkPatience(last time.Duration) time.Duration {
-	return max(o.wait, leastPatience, 2*last)
+// DataSource is a question for a provider.
+type DataSource struct {
+	// Type is the provider's data source, such as "tls_public_key".
+	Type string
+	// Parameters are written as [Resource.Parameters] are.
+	Parameters map[string]any
 }
 
-// runPatiently is [execution.run] under [WithAsync]. The check gets a goroutine too,
-// so that the caller can leave while it waits for a process or a read.
-func (e *execution) runPatiently(f operationFunc) (Outcome, error) {
-	w, done := e.workspace, make(chan Outcome, 1)
-	patience := w.options.async.checkPatience(e.key.lastCheck)
-	if w.setup.Limits != (provider.Limits{}) {
-		patience += e.task.patience // the wait within the limits has an error of its own
+// Read reads a data source. Nothing is stored.
+func (s *WorkspaceStore) Read(ctx context.Context, source DataSource, setup Setup) (Attributes, error) {
+	w, err := s.keyless(ctx, OpRead, Resource{Type: source.Type, Parameters: source.Parameters}, setup, workspaceOptions{})
+	if err != nil {
+		return Attributes{}, err
 	}
-	go func() {
-		outcome, _ := e.run(f)
-		done <- outcome
-	}()
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
-	select {
-	case outcome := <-done:
-		return outcome, outcome.Err
-	case <-timer.C:
-	}
-	if e.giveUpOnCheck() {
-		return w.noOutcome().withErr(w.fail(e.op.kind, ErrPending))
-	}
-	outcome := <-done
-	return outcome, outcome.Err
+	return w.readData(ctx)
 }
 
-// giveUpOnCheck sends the operation to the background, unless its check is over.
-func (e *execution) giveUpOnCheck() bool {
-	e.checking.Lock()
-	defer e.checking.Unlock()
-	if e.checkOver || !e.leave() {
-		return false
-	}
-	e.unfollow()
-	e.checkOver = true
-	return true
+func (w *Workspace) readData(ctx context.Context) (attributes Attributes, _ error) {
+	err := w.inspect(ctx, OpRead, func(ctx context.Context, t *task) error {
+		if err := checkKnown(t.want, t.setup); err != nil {
+			return err
+		}
+		if err := t.connect(ctx, provider.NeedEngine, plugin.Data); err != nil {
+			return err
+		}
+		config, err := t.config.Config()
+		if err != nil {
+			return err
+		}
+		obj, err := t.session.ReadData(ctx, config)
+		attributes = t.attributes(obj)
+		return err
+	})
+	return attributes, err
 }
 
-// endCheck comes between looking and changing. It returns [ErrPending] if the caller
-// has left, since a gate is asked, and a change begun, only while a call is running.
-func (e *execution) endCheck() error {
-	e.checking.Lock()
-	defer e.checking.Unlock()
-	if e.checkOver {
-		return fmt.Errorf("%w: the check has found a change to make, which the next call will begin", ErrPending)
-	}
-	e.checkOver = true
-	return nil
+// Read reads a data source, as [WorkspaceStore.Read] does. In a preview, all of
+// its attributes are unknown if any of its parameters is.
+func (g *Group) Read(ctx context.Context, data DataSource, setup Setup) (Attributes, error) {
+	return g.consult(ctx, source{plugin.Data, OpRead, (*Workspace).readData}, Resource{Type: data.Type, Parameters: data.Parameters}, setup)
+}
+
+// source is a way for a pass to get attributes that it does not record.
+type source struct {
+	kind    plugin.Kind
+	op      OperationType
+	consult func(*Workspace, context.Context) (Attributes, error)
+}
+
+// consult reads a data source or opens an ephemeral resource, if its inputs are known.
+func (g *Group) consult(ctx context.Context, src source, question Resource, setup Setup) (attributes Attributes, _ error) {
+	err := g.call(func() (err error) {
+		w, err := g.store.keyless(ctx, src.op, question, setup, workspaceOptions{})
+		switch {
+		case g.check != nil:
+			attributes, err = g.check.validate(ctx, w, err, src.kind)
+		case err != nil:
+		case (g.isPreview() || g.collectsPlan) && checkKnown(w.desired, w.setup) != nil:
+			attributes = standIn(src.kind, tree.Unknown{})
+		case g.slowReads != nil:
+			attributes, err = g.slowReads.read(ctx, w, src, g.options.async)
+		default:
+			attributes, err = src.consult(w, ctx)
+		}
+		g.locked(func() {
+			if g.foundChanges && mayAwaitAChange(err) {
+				attributes, err = standIn(src.kind, tree.Unknown{}), nil
+			}
+		})
+		return err
+	})
+	return attributes, err
 }
 
 // slowReads has the reads of a group's data sources, and the opens of its ephemeral resources,
