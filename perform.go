@@ -43,7 +43,7 @@ func (t *task) perform(ctx context.Context, steps []step) (err error) {
 // itself in documents.
 func (t *task) apply(ctx context.Context, intent record.Intent, subject *tfstate.Object, effect engine.Effect, documents [][]byte) error {
 	limit := t.timeouts.of(intent.Action)
-	if t.want.Timeouts.of(intent.Action) == 0 {
+	if t.want.Timeouts.of(intent.Action) <= 0 {
 		limit = timeout.AtLeast(limit, string(intent.Action), documents...)
 	}
 	return t.journal.Perform(ctx, journal.Step{

@@ -251,7 +251,12 @@ func (a Attributes) Get(path string) Value {
 
 // ID returns the attribute "id", or "" if there is none or it is not yet known.
 // It is masked if it holds a secret.
-func (a Attributes) ID() string { return tree.PrintID(a.all().tree) }
+func (a Attributes) ID() string {
+	if all := a.all(); all.err == nil {
+		return tree.PrintID(all.tree)
+	}
+	return ""
+}
 
 // Public returns the attributes that are safe to show. A sensitive or unknown
 // one is left out, or is nil where it is an element of a list.

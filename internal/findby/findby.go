@@ -196,15 +196,15 @@ func (s *Searcher) listedMatches(ctx context.Context, search *record.Search) (ma
 	if err != nil {
 		return nil, err
 	}
-	masks, matches := s.Session.Masks(), map[string]record.Locator{}
+	matches := map[string]record.Locator{}
 	for _, one := range listed {
 		where := record.LocatorOf(one.Object)
-		attributes, _ := masks.Decode(one.Object) // the engine has encoded it
+		attributes, _ := s.Session.Masks().Decode(one.Object) // the engine has encoded it
 		if match(attributes, search.By) == notShown {
 			if obj, err := s.Session.ImportPatiently(ctx, where); err != nil {
 				return nil, err
 			} else if obj != nil {
-				attributes, _ = masks.Decode(obj)
+				attributes, _ = s.Session.Masks().Decode(obj)
 			}
 		}
 		if match(attributes, search.By) == matching {
