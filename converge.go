@@ -45,7 +45,7 @@ func (s *WorkspaceStore) DestroyGroup(ctx context.Context, key string, setups []
 
 func (s *WorkspaceStore) pass(ctx context.Context, kind OperationType, key string, ensure func(*Group) error, opts []WorkspaceOption) (outcomes []Outcome, _ error) {
 	options := newOptions(opts)
-	err := s.withKey(ctx, kind, key, func(passCtx context.Context, h *hold) (err error) {
+	err := s.withKey(ctx, kind, key, func(passCtx context.Context, h *keyHold) (err error) {
 		next := func() *Group { return s.newGroup(passCtx, h, options) }
 		if len(options.groupGates) > 0 && kind != OpPreview {
 			outcomes, err = s.passUnderGates(ctx, next, ensure)
@@ -63,7 +63,7 @@ func (s *WorkspaceStore) pass(ctx context.Context, kind OperationType, key strin
 	return outcomes, err
 }
 
-func (s *WorkspaceStore) newGroup(ctx context.Context, h *hold, options workspaceOptions) *Group {
+func (s *WorkspaceStore) newGroup(ctx context.Context, h *keyHold, options workspaceOptions) *Group {
 	g := &Group{
 		store: s, key: h.key.name, kind: h.op.kind, options: options, journal: h.journal, ctx: ctx,
 		ensured: map[string]*ensured{}, orphaned: map[string]bool{}, movedAway: map[string]bool{},
@@ -98,7 +98,7 @@ func (g *Group) run(caller context.Context, ensure func(*Group) error) (err erro
 	}
 	if err != nil {
 		if !g.foundChanges {
-			_ = g.inventory.Finish(context.WithoutCancel(ctx), false) // each change has seen to what cannot wait
+			_ = g.inventory.Finish(context.WithoutCancel(ctx), false) // harmless to lose: each member was listed before its change
 		}
 		return err
 	}

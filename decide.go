@@ -45,7 +45,7 @@ type origin int
 const (
 	inRecord  origin = iota
 	atLocator        // at the resource's ID or Identity
-	inState          // in the resource's From
+	inFrom           // in the resource's From
 )
 
 // change is what is to be done about a resource. The zero value does nothing.
@@ -65,7 +65,7 @@ type step struct {
 	// expectedID is where a create will put its object, if that is known, and is
 	// known to have nothing in it by then.
 	expectedID record.Locator
-	// lost is as the observation has it.
+	// lost is the search that has not found the object of an earlier try at this create.
 	lost *record.Search
 }
 
@@ -83,7 +83,7 @@ const (
 func whereToLook(rec record.Record, want *desired, expectsRecord bool) (origin, error) {
 	switch {
 	case want.From != nil && !rec.Meta.Used:
-		return inState, nil
+		return inFrom, nil
 	case !rec.Exists() && expectsRecord && want.Adopt == AdoptNever:
 		return inRecord, errMemberLost
 	case want.locator().IsSet():
@@ -137,7 +137,7 @@ func keepsTainted(obj *tfstate.Object, want *desired) bool {
 // decide returns the steps that bring the object to its desired state, or refuses.
 // A member of a group keeps its replaced objects until nothing depends on them.
 func decide(rec record.Record, seen observation, want *desired, inGroup bool) (c change, err error) {
-	if seen.origin == inState && !want.From.accepts(seen.plan, want.spec.Parameters) {
+	if seen.origin == inFrom && !want.From.accepts(seen.plan, want.spec.Parameters) {
 		return change{}, &AdoptionError{Address: want.From.address, Plan: seen.shown}
 	}
 	if seen.origin != inRecord {

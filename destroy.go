@@ -26,7 +26,7 @@ func (s *WorkspaceStore) Destroy(ctx context.Context, key string, setup Setup, o
 		return s.findProvider(ctx, setup)
 	})
 	if w == nil {
-		return unreached(key, err)
+		return outcomeOfError(key, err)
 	}
 	return w.runChange(ctx, OpDestroy, destroy)
 }
@@ -52,7 +52,7 @@ func (s *WorkspaceStore) recordedWorkspace(key string, load func() (record.Recor
 	busy := options.orPending(s.keys.busy(key))
 	rec, err := load()
 	if err == nil && rec.IsGroup() {
-		err = errs.BadRecordf("it is that of a group: use DestroyGroup")
+		err = errs.BadRecordf("the key is that of a group: use DestroyGroup")
 	}
 	if err = cmp.Or(err, busy); err != nil || !rec.IsLive() {
 		return nil, newError(OpDestroy, key, "", err)
@@ -72,8 +72,8 @@ func (s *WorkspaceStore) recordedWorkspace(key string, load func() (record.Recor
 	return w, nil
 }
 
-// unreached is the outcome of a key whose workspace could not be had, or has nothing to do.
-func unreached(key string, err error) (Outcome, error) {
+// outcomeOfError is the outcome of a key whose workspace could not be had, or has nothing to do.
+func outcomeOfError(key string, err error) (Outcome, error) {
 	outcome := noOutcome(key, "")
 	if failure, ok := errors.AsType[*Error](err); ok {
 		outcome.Plan.Type = failure.Type
@@ -90,7 +90,7 @@ func destroy(ctx context.Context, e *execution) (Outcome, error) {
 	if _, err := t.recoverer.CloseIntent(ctx); err != nil {
 		return outcome, err
 	}
-	if err := t.recoverer.ReviewOvertaken(ctx, true); err != nil {
+	if err := t.recoverer.ReviewAllOvertaken(ctx); err != nil {
 		return outcome, err
 	}
 	obj, err := t.refresh(ctx, MissingRecreate)
@@ -124,7 +124,7 @@ func destroy(ctx context.Context, e *execution) (Outcome, error) {
 // returns [ErrBusy] during an operation, and [ErrExists] if there is or may be
 // an object. An unknown key is no error.
 func (s *WorkspaceStore) Remove(ctx context.Context, key string) error {
-	return s.withKey(ctx, OpRemove, key, func(ctx context.Context, h *hold) error {
+	return s.withKey(ctx, OpRemove, key, func(ctx context.Context, h *keyHold) error {
 		rec, err := h.journal.Load(ctx)
 		switch {
 		case err != nil:
@@ -141,7 +141,7 @@ func (s *WorkspaceStore) Remove(ctx context.Context, key string) error {
 // members. The objects are left as they are, and forgotten. It returns [ErrBusy]
 // during an operation.
 func (s *WorkspaceStore) Orphan(ctx context.Context, key string) error {
-	return s.withKey(ctx, OpRemove, key, func(ctx context.Context, h *hold) error {
+	return s.withKey(ctx, OpRemove, key, func(ctx context.Context, h *keyHold) error {
 		h.journal.Discard()
 		rec, err := h.journal.Load(ctx)
 		if rec.Exists() {
@@ -161,7 +161,7 @@ func (s *WorkspaceStore) Orphan(ctx context.Context, key string) error {
 // [Group.Orphan] does, without a pass. A member that the group does not list is no
 // error. It returns [ErrBusy] during a pass.
 func (s *WorkspaceStore) OrphanMember(ctx context.Context, group, member string) error {
-	return s.withKey(ctx, OpRemove, group, func(ctx context.Context, h *hold) error {
+	return s.withKey(ctx, OpRemove, group, func(ctx context.Context, h *keyHold) error {
 		members, err := s.loadInventory(ctx, h.journal)
 		if err == nil {
 			err = members.Remove(ctx, inventory.Entries(member), func(string) error { return s.orphanInGroup(ctx, group, MemberKey(group, member)) })

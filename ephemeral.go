@@ -43,7 +43,7 @@ func (g *Group) Open(ctx context.Context, resource EphemeralResource, setup Setu
 // use ends. It returns the error of use, and that of a renewal or of the close.
 func (s *WorkspaceStore) Open(ctx context.Context, resource EphemeralResource, setup Setup, use func(Attributes) error) (err error) {
 	if use == nil {
-		return newError(OpOpen, "", resource.Type, errs.Invalidf("there is no function to use it"))
+		return newError(OpOpen, "", resource.Type, errs.Invalidf("Open needs a function that uses the attributes"))
 	}
 	var scope provider.Scope
 	defer func() { err = alsoFailed(err, newError(OpOpen, "", resource.Type, scope.End())) }()
@@ -56,7 +56,7 @@ func (s *WorkspaceStore) Open(ctx context.Context, resource EphemeralResource, s
 
 // OpenForLogin is for a [Setup.Login] to call, with the context that it was given. It opens
 // an ephemeral resource for as long as the process that is logging in runs. Operations then
-// share one draw and one process, and a destroy needs nothing but the setup.
+// share one set of its values and one process, and a destroy needs nothing but the setup.
 func OpenForLogin(ctx context.Context, resource EphemeralResource, setup Setup) (Attributes, error) {
 	l, ok := ctx.Value(loginKey{}).(login)
 	if !ok {
@@ -78,7 +78,7 @@ func (s *WorkspaceStore) loginContext(ctx context.Context, scope *provider.Scope
 }
 
 func (s *WorkspaceStore) openIn(ctx context.Context, scope *provider.Scope, resource EphemeralResource, setup Setup) (Attributes, error) {
-	w, err := s.keyless(ctx, OpOpen, Resource{Type: resource.Type, Parameters: resource.Parameters}, setup, workspaceOptions{})
+	w, err := s.newWorkspace(ctx, OpOpen, Resource{Type: resource.Type, Parameters: resource.Parameters}, setup, workspaceOptions{})
 	if err != nil {
 		return Attributes{}, err
 	}

@@ -33,12 +33,19 @@ type Group struct {
 	ctx context.Context
 	// slowReads outlives the pass. It is nil unless the pass is under WithAsync.
 	slowReads *slowReads
-	// collectsPlan means that changes are noted for a [GroupPlan], and not made. Otherwise,
-	// if approved is set, only those within it are made.
+
+	// A pass is in one of five modes:
+	//
+	//   - By default it makes each change as it finds it.
+	//   - With the kind OpPreview, it plans each member and writes nothing.
+	//   - With collectsPlan, it checks each member, and notes changes for a [GroupPlan] in
+	//     place of making them. PlanGroup does so within a preview.
+	//   - With approved, it makes only the changes that lie within that.
+	//   - With validation, it reads no record, and has providers check the parameters.
 	collectsPlan bool
 	approved     map[string]record.Approved
-	// check is set if the pass only validates.
-	check *groupCheck
+	validation   *groupValidation
+
 	// opened has the pass's ephemeral resources.
 	opened provider.Scope
 
@@ -142,8 +149,8 @@ func (g *Group) call(f func() error) error {
 	defer g.calls.Done()
 
 	err := g.fail(f())
-	if g.check != nil && g.ctx.Err() == nil {
-		g.check.note(err)
+	if g.validation != nil && g.ctx.Err() == nil {
+		g.validation.note(err)
 		return nil // so that the function goes on, and shows what else is wrong
 	}
 	g.locked(func() { g.failure = cmp.Or(g.failure, err) })
@@ -161,7 +168,7 @@ func (g *Group) locked(f func()) {
 // is yet to be approved. Attributes are then as planned, and some may be unknown. A
 // function with effects of its own must skip them.
 func (g *Group) Planning() (planning bool) {
-	g.locked(func() { planning = g.foundChanges || g.isPreview() || g.check != nil })
+	g.locked(func() { planning = g.foundChanges || g.isPreview() || g.validation != nil })
 	return planning
 }
 
@@ -180,7 +187,7 @@ func (g *Group) Ensure(ctx context.Context, resource Resource, setup Setup) (Att
 // them side by side, within [WithParallelism], and they are destroyed so too. It
 // returns the attributes of each, and the first error, after which it begins no other.
 func (g *Group) EnsureAll(ctx context.Context, setup Setup, resources ...Resource) ([]Attributes, error) {
-	if g.check != nil {
+	if g.validation != nil {
 		return g.validateAll(ctx, setup, resources)
 	}
 	attributes := make([]Attributes, len(resources))
@@ -351,8 +358,8 @@ func (g *Group) Provide(ctx context.Context, setups ...Setup) error {
 			if err == nil {
 				g.locked(func() { err = g.setups.Add(config, true) })
 			}
-			if err == nil && g.check != nil {
-				g.check.validateSetup(ctx, config)
+			if err == nil && g.validation != nil {
+				g.validation.validateSetup(ctx, config)
 			}
 			if err != nil {
 				return err

@@ -55,7 +55,7 @@ func (p GroupPlan) String() string {
 // PlanGroup returns the plan that a [GroupGate] would be shown by Converge, and changes
 // nothing. With a function that ensures nothing, it is that of DestroyGroup.
 func (s *WorkspaceStore) PlanGroup(ctx context.Context, key string, ensure func(*Group) error, opts ...WorkspaceOption) (plan GroupPlan, _ error) {
-	err := s.withKey(ctx, OpPreview, key, func(passCtx context.Context, h *hold) error {
+	err := s.withKey(ctx, OpPreview, key, func(passCtx context.Context, h *keyHold) error {
 		g := s.newGroup(passCtx, h, newOptions(opts))
 		g.collectsPlan = true
 		err := g.run(ctx, ensure)
@@ -171,7 +171,7 @@ func (s *WorkspaceStore) passUnderGates(ctx context.Context, next func() *Group,
 		planner := next()
 		planner.collectsPlan = true
 		if err := planner.run(ctx, ensure); err != nil || !planner.foundChanges {
-			return mergeOutcomes(made, planner.unmade(err)), err
+			return mergeOutcomes(made, planner.outcomesNotMade(err)), err
 		}
 		members := planner.inventory
 		if changes := planner.changes(); !changes.areWithin(members.Approved) {
@@ -182,7 +182,7 @@ func (s *WorkspaceStore) passUnderGates(ctx context.Context, next func() *Group,
 					err = cmp.Or(members.Save(planner.ctx), err)
 				}
 				err = planner.fail(err)
-				return mergeOutcomes(made, planner.unmade(err)), err
+				return mergeOutcomes(made, planner.outcomesNotMade(err)), err
 			}
 			members.Approved = approved
 		} else {
@@ -203,9 +203,9 @@ func (s *WorkspaceStore) passUnderGates(ctx context.Context, next func() *Group,
 	return made, err
 }
 
-// unmade returns the outcomes of a pass that has only planned. Each that has something
+// outcomesNotMade returns the outcomes of a pass that has only planned. Each that has something
 // to do gets err, for which that was not done.
-func (g *Group) unmade(err error) []Outcome {
+func (g *Group) outcomesNotMade(err error) []Outcome {
 	for i, o := range g.outcomes {
 		if g.foundChanges && o.Plan.isDue() {
 			g.outcomes[i].Err = cmp.Or(o.Err, err)

@@ -108,7 +108,7 @@ type ListedObject struct {
 // does. A type that its provider cannot list gives [ErrInvalid], and more than 100,000
 // objects are an error. Nothing is stored.
 func (s *WorkspaceStore) List(ctx context.Context, query Query, setup Setup) (all []ListedObject, _ error) {
-	w, err := s.keyless(ctx, OpRead, Resource{Type: query.Type, Parameters: query.Parameters}, setup, workspaceOptions{})
+	w, err := s.newWorkspace(ctx, OpRead, Resource{Type: query.Type, Parameters: query.Parameters}, setup, workspaceOptions{})
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ type keyTable struct {
 	mu     sync.Mutex
 	closed bool
 	keys   map[string]*keyState
-	holds  map[*hold]struct{}
+	holds  map[*keyHold]struct{}
 	// active counts the holds, each until its callback has returned.
 	active sync.WaitGroup
 }
@@ -64,8 +64,8 @@ type keyState struct {
 	slowReads slowReads // a group's
 }
 
-// hold is one running operation's hold on a key.
-type hold struct {
+// keyHold is one running operation's hold on a key.
+type keyHold struct {
 	op      *Operation
 	key     *keyState
 	journal *journal.Journal
@@ -88,17 +88,17 @@ type background struct {
 }
 
 // follow cancels the operation when ctx ends, until stop is called.
-func (h *hold) follow(ctx context.Context) (stop func() bool) {
+func (h *keyHold) follow(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { h.op.cancelWith(context.Cause(ctx)) })
 }
 
 func newKeyTable() *keyTable {
-	return &keyTable{keys: map[string]*keyState{}, holds: map[*hold]struct{}{}}
+	return &keyTable{keys: map[string]*keyState{}, holds: map[*keyHold]struct{}{}}
 }
 
 // acquire starts an operation on a key. One that only looks gets a state of its
 // own, so that it neither waits for others nor leaves anything for them.
-func (t *keyTable) acquire(ctx context.Context, kind OperationType, name string, secrets *redact.Secrets) (*hold, error) {
+func (t *keyTable) acquire(ctx context.Context, kind OperationType, name string, secrets *redact.Secrets) (*keyHold, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (t *keyTable) acquire(ctx context.Context, kind OperationType, name string,
 	case key.running != nil:
 		return nil, key.busy()
 	}
-	h := &hold{key: key, secrets: secrets}
+	h := &keyHold{key: key, secrets: secrets}
 	h.op, h.ctx = startOperation(ctx, kind)
 	key.running, t.holds[h] = h.op, struct{}{}
 	t.active.Add(1)
@@ -124,7 +124,7 @@ func (t *keyTable) acquire(ctx context.Context, kind OperationType, name string,
 }
 
 // release ends the operation with err, frees its key, and then calls its callback.
-func (t *keyTable) release(h *hold, err error) {
+func (t *keyTable) release(h *keyHold, err error) {
 	defer t.active.Done()
 	t.mu.Lock()
 	key, background := h.key, h.background.Load()
@@ -150,7 +150,7 @@ func (t *keyTable) release(h *hold, err error) {
 
 // publish makes the operation its key's last one, and if to is set, sends it to
 // the background. It does nothing if the operation has ended.
-func (t *keyTable) publish(h *hold, to *background) (running bool) {
+func (t *keyTable) publish(h *keyHold, to *background) (running bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if h.op.IsEnded() {
@@ -226,7 +226,7 @@ func (o *workspaceOptions) orPending(err error) error {
 	return err
 }
 
-func (t *keyTable) running() []*hold {
+func (t *keyTable) running() []*keyHold {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Collect(maps.Keys(t.holds))

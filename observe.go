@@ -89,7 +89,7 @@ func (t *task) refresh(ctx context.Context, policy MissingPolicy) (*tfstate.Obje
 func (t *task) findUnrecorded(ctx context.Context, recovered recovery.Result) (seen observation, err error) {
 	rec := t.journal.Record()
 	switch seen.origin, err = whereToLook(rec, t.want, t.member.expectsRecord); seen.origin {
-	case inState:
+	case inFrom:
 		seen.object, err = t.want.From.read(ctx, t.session, t.target)
 	case atLocator:
 		// If the object of a lost create showed only now, it would pass for a stranger.

@@ -156,8 +156,13 @@ const callbackTimeout = time.Minute
 // execution runs one operation of a workspace, from acquiring its key to its
 // callback. It decides which goroutine does the work, and knows nothing of what
 // the work is.
+//
+// It goes from [Workspace.begin] through an [operationFunc] to [execution.end]. The function
+// runs on the caller's goroutine, from [Workspace.run] or [Workspace.runChange], until it calls
+// [execution.carryOut]. It has a goroutine of its own throughout under [WithAsync], from
+// [execution.runPatiently], and from [Workspace.start].
 type execution struct {
-	*hold
+	*keyHold
 	workspace *Workspace
 	task      *task
 	// releaseInputs lets go of the ephemeral resources whose values the operation has.
@@ -179,7 +184,7 @@ type execution struct {
 type operationFunc func(context.Context, *execution) (Outcome, error)
 
 func (w *Workspace) begin(ctx context.Context, kind OperationType) (*execution, error) {
-	releaseInputs, err := provider.Hold(w.origins(kind))
+	releaseInputs, err := provider.KeepOpen(w.origins(kind))
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +193,7 @@ func (w *Workspace) begin(ctx context.Context, kind OperationType) (*execution, 
 		releaseInputs()
 		return nil, err
 	}
-	return &execution{hold: h, workspace: w, task: newTask(w, h), releaseInputs: releaseInputs}, nil
+	return &execution{keyHold: h, workspace: w, task: newTask(w, h), releaseInputs: releaseInputs}, nil
 }
 
 // run runs an operation on the caller's goroutine, since most checks end there.
@@ -244,8 +249,8 @@ func (w *Workspace) start(ctx context.Context, kind OperationType, f operationFu
 	if err != nil {
 		return nil, w.fail(kind, err)
 	}
-	e.task.patience = 0
-	w.store.keys.publish(e.hold, &background{callback: guardCallback(e.ctx, callback, e.secrets, e.task.log)})
+	e.task.limitsWait = 0
+	w.store.keys.publish(e.keyHold, &background{callback: guardCallback(e.ctx, callback, e.secrets, e.task.log)})
 	go func() {
 		_, _ = e.end(e.guard(func() (Outcome, error) { return f(e.ctx, e) })) // the Operation has the error
 	}()
@@ -254,14 +259,14 @@ func (w *Workspace) start(ctx context.Context, kind OperationType, f operationFu
 
 // carryOut runs the part of an operation that changes the object. For a caller
 // who waits, it does so on another goroutine, so that the caller can leave while
-// a reply is awaited. The caller then gets planned.
+// a reply is awaited. A caller who leaves gets the outcome that was planned.
 func (e *execution) carryOut(planned Outcome, work func() (Outcome, error)) (Outcome, error) {
 	if e.caller == nil {
 		return work()
 	}
 	w, done := e.workspace, make(chan Outcome, 1)
 	e.handedOver = true
-	w.store.keys.publish(e.hold, nil)
+	w.store.keys.publish(e.keyHold, nil)
 	go func() {
 		outcome, _ := e.end(e.guard(work))
 		done <- outcome
@@ -288,7 +293,7 @@ func (e *execution) carryOut(planned Outcome, work func() (Outcome, error)) (Out
 // leave sends the operation to the background under [WithAsync], unless it has ended.
 func (e *execution) leave() bool {
 	w := e.workspace
-	return w.store.keys.publish(e.hold, &background{callback: guardCallback(e.ctx, w.options.async.callback, e.secrets, e.task.log), report: true})
+	return w.store.keys.publish(e.keyHold, &background{callback: guardCallback(e.ctx, w.options.async.callback, e.secrets, e.task.log), report: true})
 }
 
 // leastPatience keeps the start of an ordinary provider from making a call pending.
@@ -307,7 +312,7 @@ func (e *execution) runPatiently(f operationFunc) (Outcome, error) {
 	w, done := e.workspace, make(chan Outcome, 1)
 	patience := w.options.async.checkPatience(e.key.lastCheck)
 	if w.setup.Limits != (provider.Limits{}) {
-		patience += e.task.patience // the wait within the limits has an error of its own
+		patience += e.task.limitsWait // the wait within the limits has an error of its own
 	}
 	go func() {
 		outcome, _ := e.run(f)
@@ -397,6 +402,6 @@ func (e *execution) end(outcome Outcome, err error) (Outcome, error) {
 	if err != nil && !errors.Is(err, ErrPending) && !errors.Is(err, errMoveIsDue) && !errors.Is(err, errPlanGrew) {
 		s.failures.WithLabelValues(string(e.op.kind), string(s.engine)).Inc()
 	}
-	s.release(e.hold, err)
+	s.release(e.keyHold, err)
 	return outcome.withErr(err)
 }

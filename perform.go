@@ -162,10 +162,10 @@ type repeats struct {
 // away. Fewer are more likely repairs of real drift.
 const suspiciousApplies = 3
 
-// holdBack returns an error while applying want again is known to be futile.
-func (r *repeats) holdBack(want *desired) error {
-	if r.digest != want.steady || r.rotation != want.Rotation {
-		*r = repeats{digest: want.steady, rotation: want.Rotation}
+// checkBackoff returns an error while applying want again is known to be futile.
+func (r *repeats) checkBackoff(want *desired) error {
+	if r.digest != want.lastingDigest || r.rotation != want.Rotation {
+		*r = repeats{digest: want.lastingDigest, rotation: want.Rotation}
 	}
 	if r.stuck != nil && time.Now().Before(r.stuck.NotBefore) {
 		return r.stuck

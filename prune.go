@@ -144,8 +144,8 @@ func (g *Group) planDeletions(ctx context.Context, members []staleMember) ([]Out
 	return slices.DeleteFunc(outcomes, func(o Outcome) bool { return o.Action == "" }), err
 }
 
-// destroyMember runs f, which destroys, with the setup that a member's record names. The
-// gates have seen that already, or will.
+// destroyMember runs f, which destroys, with the setup that a member's record names. It
+// asks no gate, since [Group.approvePrune] shows them all the deletions before the first.
 func (g *Group) destroyMember(ctx context.Context, stale staleMember, m membership, f operationFunc) (Outcome, error) {
 	key, options := MemberKey(g.key, stale.Key), g.options
 	if options.gates, m.isPruned = nil, true; g.isPreview() {
@@ -170,7 +170,7 @@ func (g *Group) destroyMember(ctx context.Context, stale staleMember, m membersh
 		return nil, errs.Invalidf("the member is to be destroyed, which needs the setup of %s named %q: provide that", target.Address.ForDisplay(), target.Provider.Setup)
 	})
 	if w == nil {
-		return unreached(key, err)
+		return outcomeOfError(key, err)
 	}
 	if w.member = m; g.isPreview() {
 		return w.run(ctx, OpPreview, f)

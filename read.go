@@ -21,7 +21,7 @@ type DataSource struct {
 
 // Read reads a data source. Nothing is stored.
 func (s *WorkspaceStore) Read(ctx context.Context, source DataSource, setup Setup) (Attributes, error) {
-	w, err := s.keyless(ctx, OpRead, Resource{Type: source.Type, Parameters: source.Parameters}, setup, workspaceOptions{})
+	w, err := s.newWorkspace(ctx, OpRead, Resource{Type: source.Type, Parameters: source.Parameters}, setup, workspaceOptions{})
 	if err != nil {
 		return Attributes{}, err
 	}
@@ -63,10 +63,10 @@ type source struct {
 // consult reads a data source or opens an ephemeral resource, if its inputs are known.
 func (g *Group) consult(ctx context.Context, src source, question Resource, setup Setup) (attributes Attributes, _ error) {
 	err := g.call(func() (err error) {
-		w, err := g.store.keyless(ctx, src.op, question, setup, workspaceOptions{})
+		w, err := g.store.newWorkspace(ctx, src.op, question, setup, workspaceOptions{})
 		switch {
-		case g.check != nil:
-			attributes, err = g.check.validate(ctx, w, err, src.kind)
+		case g.validation != nil:
+			attributes, err = g.validation.validate(ctx, w, err, src.kind)
 		case err != nil:
 		case (g.isPreview() || g.collectsPlan) && checkKnown(w.desired, w.setup) != nil:
 			attributes = standIn(src.kind, tree.Unknown{})

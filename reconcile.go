@@ -44,7 +44,7 @@ func (s *WorkspaceStore) Preview(ctx context.Context, resource Resource, setup S
 func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	t, outcome := e.task, e.workspace.noOutcome()
 
-	// 1. Load the record, and lease a provider.
+	// 1. Load the record, lease a provider, and check the parameters against its schema.
 	if err := t.open(ctx); err != nil {
 		return outcome, err
 	}
@@ -55,7 +55,7 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	// 2. Finish what an earlier operation left open.
 	recovered, err := t.recoverer.CloseIntent(ctx)
 	if err == nil {
-		err = t.recoverer.ReviewOvertaken(ctx, false)
+		err = t.recoverer.ReviewOvertaken(ctx)
 	}
 	if err != nil {
 		return outcome, err
@@ -69,7 +69,7 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	}
 	outcome.Action, outcome.Plan = seen.shown.Action, seen.shown
 
-	// 4. Decide. A preview ends here, and so does a check that finds nothing to do.
+	// 4. Decide. A preview ends here, and so does a check whose object is as desired.
 	change, err := decide(t.journal.Record(), seen, t.want, t.target.Group != "")
 	if err != nil {
 		return outcome, err
@@ -79,7 +79,7 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	}
 	outcome.Plan.Adopts, outcome.policyChangeWaits = change.adopt != nil, t.policyChangeWaits
 	if seen.plan.Action != engine.None {
-		if err := t.key.repeats.holdBack(t.want); err != nil {
+		if err := t.key.repeats.checkBackoff(t.want); err != nil {
 			return outcome, err
 		}
 	}
@@ -91,7 +91,7 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 		return outcome, nil
 	}
 	if seen.plan.Action == engine.None {
-		return finishQuietly(ctx, e, outcome, change)
+		return finishUnchanged(ctx, e, outcome, change)
 	}
 
 	// 5. Ask the gates.
@@ -112,9 +112,9 @@ func reconcile(ctx context.Context, e *execution) (Outcome, error) {
 	})
 }
 
-// finishQuietly ends a reconcile whose object is as desired. All that can be left
+// finishUnchanged ends a reconcile whose object is as desired. All that can be left
 // to do is to record the object, and to destroy those that it has replaced.
-func finishQuietly(ctx context.Context, e *execution, outcome Outcome, change change) (Outcome, error) {
+func finishUnchanged(ctx context.Context, e *execution, outcome Outcome, change change) (Outcome, error) {
 	t := e.task
 	t.key.repeats = repeats{}
 	if change.adopt != nil {

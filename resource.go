@@ -184,9 +184,9 @@ type desired struct {
 	Resource // without its maps and its IgnoreChanges
 	// spec is nil for a destroy that has only a record to go by.
 	spec *tfconfig.Spec
-	// digest is that of spec. steady leaves out the ephemeral values, whose origins follow.
-	digest, steady tree.Sum
-	origins        []tree.Origin
+	// digest is that of spec. lastingDigest leaves out the ephemeral values, whose origins follow.
+	digest, lastingDigest tree.Sum
+	origins               []tree.Origin
 	// identity is a tree, which a preview may have left partly unknown.
 	identity any
 }
@@ -215,8 +215,8 @@ func newDesired(r Resource) (*desired, error) {
 		return nil, errs.Invalidf("the Identity is stored, so it may have no ephemeral value")
 	}
 	d.digest, d.origins = d.spec.Digest(), tree.Origins(d.spec.Parameters, d.spec.CreateParameters)
-	if d.steady = d.digest; d.origins != nil {
-		d.steady = d.spec.WithoutEphemeral().Digest()
+	if d.lastingDigest = d.digest; d.origins != nil {
+		d.lastingDigest = d.spec.WithoutEphemeral().Digest()
 	}
 	return d, nil
 }
@@ -264,7 +264,7 @@ func (d *desired) parameters() []any {
 // subject tells d from every other resource. One with no key goes by its parameters.
 func (d *desired) subject() string {
 	if d.Key == "" {
-		return "\xff" + string(d.steady[:]) // no key has that byte
+		return "\xff" + string(d.lastingDigest[:]) // no key has that byte
 	}
 	return d.Key
 }

@@ -6,6 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
+	utilexec "k8s.io/utils/exec"
+
 	"github.com/settle/settle/internal/metrics"
 	"github.com/settle/settle/internal/pool"
 	"github.com/settle/settle/internal/provider"
@@ -188,3 +191,25 @@ func NewNoOpProviderScheduler() NoOpProviderScheduler { return NoOpProviderSched
 
 // Start returns a lease with no process.
 func (NoOpProviderScheduler) Start(context.Context, Setup) (*InUse, error) { return &InUse{}, nil }
+
+// SharedProviderOption says how a provider's process is run.
+type SharedProviderOption func(*processOptions)
+
+type processOptions struct{ provider.RunOptions }
+
+// WithNativeProviderArgs gives the provider arguments. By default it has none.
+func WithNativeProviderArgs(args ...string) SharedProviderOption {
+	return func(o *processOptions) { o.Args = args }
+}
+
+// WithNativeProviderExecutor starts the provider through executor, in place of
+// the store's or the default one. See [WithExecutor].
+func WithNativeProviderExecutor(executor utilexec.Interface) SharedProviderOption {
+	return func(o *processOptions) { o.Executor = executor }
+}
+
+// WithNativeProviderLogger logs the provider's starts and ends. By default the
+// store's logger does, if there is a store.
+func WithNativeProviderLogger(log logr.Logger) SharedProviderOption {
+	return func(o *processOptions) { o.Log = &log }
+}

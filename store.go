@@ -111,7 +111,7 @@ func (s *WorkspaceStore) load(ctx context.Context, key string) (record.Record, e
 
 // withKey runs f on the caller's goroutine, as an operation on key that has no
 // provider of its own. f's context also ends when the store is shut down.
-func (s *WorkspaceStore) withKey(ctx context.Context, kind OperationType, key string, f func(context.Context, *hold) error) (err error) {
+func (s *WorkspaceStore) withKey(ctx context.Context, kind OperationType, key string, f func(context.Context, *keyHold) error) (err error) {
 	if err := checkKey(key); err != nil {
 		return newError(kind, "", "", err)
 	}
@@ -125,7 +125,7 @@ func (s *WorkspaceStore) withKey(ctx context.Context, kind OperationType, key st
 }
 
 // acquire starts an operation on key, and gives it the key's journal.
-func (s *WorkspaceStore) acquire(ctx context.Context, kind OperationType, key string, secrets *redact.Secrets) (*hold, error) {
+func (s *WorkspaceStore) acquire(ctx context.Context, kind OperationType, key string, secrets *redact.Secrets) (*keyHold, error) {
 	h, err := s.keys.acquire(ctx, kind, key, secrets)
 	if err != nil {
 		return nil, err
@@ -138,7 +138,7 @@ func (s *WorkspaceStore) acquire(ctx context.Context, kind OperationType, key st
 
 // release ends an operation with err. If its key still has something to save, a
 // timer keeps trying, in case no other operation comes by to do so.
-func (s *WorkspaceStore) release(h *hold, err error) {
+func (s *WorkspaceStore) release(h *keyHold, err error) {
 	key := h.key
 	if key.journal.Release(); key.journal.HasUnsaved() && !key.flushing {
 		key.flushing = true
@@ -151,7 +151,7 @@ const flushInterval = 2 * time.Second
 
 // flush saves an unsaved result or a late reply, as soon as its key is free.
 func (s *WorkspaceStore) flush(key string) {
-	err := s.withKey(context.Background(), OpApply, key, func(ctx context.Context, h *hold) error {
+	err := s.withKey(context.Background(), OpApply, key, func(ctx context.Context, h *keyHold) error {
 		h.key.flushing = false
 		if err := h.journal.Flush(ctx); err != nil {
 			s.log.Error(err, "cannot save held state", "key", key)

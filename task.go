@@ -24,8 +24,8 @@ import (
 	"github.com/settle/settle/internal/tree"
 )
 
-// task is what one operation on a resource works with. Its journal owns the record,
-// its session owns the provider, and every step takes values and returns values.
+// task is what one operation on a resource works with. Its journal owns the record, its
+// session owns the provider, and its reader owns the object as it was last read.
 // This file opens a task, observe.go has it look, and perform.go has it act.
 type task struct {
 	want     *desired
@@ -34,9 +34,9 @@ type task struct {
 	member   membership
 	kind     OperationType
 	timeouts Timeouts
-	// patience bounds the wait within the setup's limits. Others' changes may take
-	// an hour, so it is zero only if no caller waits.
-	patience time.Duration
+	// limitsWait bounds the wait for a place within the setup's Limits, which others' changes
+	// may hold for an hour. It is zero, for no bound, only if no caller waits.
+	limitsWait time.Duration
 
 	store   *WorkspaceStore
 	setup   *provider.Config
@@ -58,15 +58,15 @@ type task struct {
 	policyChangeWaits bool
 }
 
-func newTask(w *Workspace, h *hold) *task {
+func newTask(w *Workspace, h *keyHold) *task {
 	t := &task{
 		want: w.desired, target: w.target, options: w.options, member: w.member, kind: h.op.kind,
 		timeouts: w.desired.Timeouts.or(w.store.timeouts),
 		store:    w.store, setup: w.setup, key: h.key, journal: h.journal, secrets: h.secrets,
 		log: w.store.log.WithValues("key", w.desired.Key, "type", w.desired.Type),
 	}
-	if t.patience = t.timeouts.Read; w.options.async != nil {
-		t.patience = max(w.options.async.wait, time.Second)
+	if t.limitsWait = t.timeouts.Read; w.options.async != nil {
+		t.limitsWait = max(w.options.async.wait, time.Second)
 	}
 	t.journal.Timeout, t.journal.Annotate = t.timeouts.Read, t.annotate
 	return t
@@ -158,7 +158,7 @@ func (t *task) moveKey(ctx context.Context, former string) error {
 		_, err := t.journal.Load(ctx)
 		return err
 	}
-	return t.store.withKey(ctx, OpRemove, former, func(ctx context.Context, h *hold) error {
+	return t.store.withKey(ctx, OpRemove, former, func(ctx context.Context, h *keyHold) error {
 		if _, err := h.journal.Load(ctx); err != nil {
 			return err
 		}
@@ -203,7 +203,7 @@ func (t *task) connect(ctx context.Context, need provider.Need, kind plugin.Kind
 	t.session, err = t.store.providers.Open(ctx, t.setup, provider.Job{
 		Need: need, Kind: kind, Type: t.want.Type, Parameters: t.want.parameters(), Key: t.want.Key, Subject: t.want.subject(),
 		ReadTimeout: t.timeouts.Read, ReadIsDefault: t.want.Timeouts.Read == 0,
-		Patience: t.patience, Secrets: t.secrets, Memo: &t.key.memo, QuietPlan: &t.key.quietPlan, PlanReuse: reuse,
+		Patience: t.limitsWait, Secrets: t.secrets, Memo: &t.key.memo, QuietPlan: &t.key.quietPlan, PlanReuse: reuse,
 		Marked:   func() []tree.Path { return t.journal.Record().Meta.Sensitive },
 		LockFile: func() *os.File { return inheritable(t.journal.HeldLock()) },
 	})
@@ -292,8 +292,8 @@ func (t *task) annotate(next record.Record) (_ record.Record, export []byte, _ e
 }
 
 // saveMetadata follows a check that found the object as desired. It saves what the
-// object does not show: the end of a doubt, a new mark, a new name, another setup.
-// Without any, it costs a few comparisons.
+// object does not show: that no change is unfinished any longer, or that the resource has a
+// new sensitive mark, name, policy or setup. Without any, it costs a few comparisons.
 func (t *task) saveMetadata(ctx context.Context) error {
 	rec := t.journal.Record()
 	summary, err := t.summary()

@@ -9,9 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/afero"
-	utilexec "k8s.io/utils/exec"
 
 	"github.com/settle/settle/internal/atomicfile"
 	"github.com/settle/settle/internal/cli"
@@ -176,28 +174,6 @@ func (NoOpProviderRunner) Start(context.Context) (string, error) { return "", ni
 
 // Stop does nothing.
 func (NoOpProviderRunner) Stop() error { return nil }
-
-// SharedProviderOption says how a provider's process is run.
-type SharedProviderOption func(*processOptions)
-
-type processOptions struct{ provider.RunOptions }
-
-// WithNativeProviderArgs gives the provider arguments. By default it has none.
-func WithNativeProviderArgs(args ...string) SharedProviderOption {
-	return func(o *processOptions) { o.Args = args }
-}
-
-// WithNativeProviderExecutor starts the provider through executor, in place of
-// the store's or the default one. See [WithExecutor].
-func WithNativeProviderExecutor(executor utilexec.Interface) SharedProviderOption {
-	return func(o *processOptions) { o.Executor = executor }
-}
-
-// WithNativeProviderLogger logs the provider's starts and ends. By default the
-// store's logger does, if there is a store.
-func WithNativeProviderLogger(log logr.Logger) SharedProviderOption {
-	return func(o *processOptions) { o.Log = &log }
-}
 
 // SharedProvider is a [ProviderRunner] that keeps one process running for any
 // number of CLI commands. It is safe for concurrent use.

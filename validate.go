@@ -19,7 +19,7 @@ import (
 // never configures the provider, so setup needs no credentials: it suits an
 // admission webhook. A resource that is wrong gives [ErrInvalid].
 func (s *WorkspaceStore) Validate(ctx context.Context, resource Resource, setup Setup) ([]Diagnostic, error) {
-	w, err := s.keyless(ctx, OpValidate, resource, setup, workspaceOptions{})
+	w, err := s.newWorkspace(ctx, OpValidate, resource, setup, workspaceOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -35,19 +35,19 @@ func (s *WorkspaceStore) Validate(ctx context.Context, resource Resource, setup 
 // unknown but for the text, numbers and bools that were given. The error joins an [*Error]
 // for each thing that is wrong, and that of ensure. The outcomes have the warnings.
 func (s *WorkspaceStore) ValidateGroup(ctx context.Context, key string, ensure func(*Group) error) (outcomes []Outcome, _ error) {
-	err := s.withKey(ctx, OpValidate, key, func(passCtx context.Context, h *hold) error {
+	err := s.withKey(ctx, OpValidate, key, func(passCtx context.Context, h *keyHold) error {
 		g := s.newGroup(passCtx, h, newOptions(nil))
-		g.inventory, g.check = new(inventory.Inventory), &groupCheck{store: s, setups: map[string]bool{}}
-		g.check.note(g.callFunction(ensure))
-		g.check.note(g.fail(ctx.Err())) // the function may have left the rest out
-		outcomes = g.check.outcomes
-		return errors.Join(g.check.problems...)
+		g.inventory, g.validation = new(inventory.Inventory), &groupValidation{store: s, setups: map[string]bool{}}
+		g.validation.note(g.callFunction(ensure))
+		g.validation.note(g.fail(ctx.Err())) // the function may have left the rest out
+		outcomes = g.validation.outcomes
+		return errors.Join(g.validation.problems...)
 	})
 	return outcomes, err
 }
 
-// groupCheck is what a pass that only validates has found. It is safe for concurrent use.
-type groupCheck struct {
+// groupValidation is what a pass that only validates has found. It is safe for concurrent use.
+type groupValidation struct {
 	store *WorkspaceStore
 
 	mu       sync.Mutex
@@ -58,7 +58,7 @@ type groupCheck struct {
 }
 
 // note adds err, which may be nil, to the problems.
-func (c *groupCheck) note(err error) {
+func (c *groupValidation) note(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil {
@@ -76,7 +76,7 @@ func (g *Group) validateAll(ctx context.Context, setup Setup, resources []Resour
 			if err == nil {
 				w = e.workspace
 			}
-			attributes[i], err = g.check.validate(ctx, w, err, plugin.Managed)
+			attributes[i], err = g.validation.validate(ctx, w, err, plugin.Managed)
 			return err
 		})
 		if err != nil {
@@ -88,7 +88,7 @@ func (g *Group) validateAll(ctx context.Context, setup Setup, resources []Resour
 
 // validate checks w and its setup, and returns what stands in for its attributes, even beside
 // an error. unusable is why there is no w, if there is none.
-func (c *groupCheck) validate(ctx context.Context, w *Workspace, unusable error, kind plugin.Kind) (Attributes, error) {
+func (c *groupValidation) validate(ctx context.Context, w *Workspace, unusable error, kind plugin.Kind) (Attributes, error) {
 	var outcome Outcome
 	if failure, ok := errors.AsType[*Error](unusable); ok {
 		outcome, _ = noOutcome(failure.Key, failure.Type).withErr(unusable)
@@ -107,7 +107,7 @@ func (c *groupCheck) validate(ctx context.Context, w *Workspace, unusable error,
 
 // validateSetup checks the names in a provider's configuration, once. Its values, and
 // whether it has all that is required, depend on the credentials.
-func (c *groupCheck) validateSetup(ctx context.Context, setup *provider.Config) {
+func (c *groupValidation) validateSetup(ctx context.Context, setup *provider.Config) {
 	c.mu.Lock()
 	done := c.setups[setup.Handle] || setup.Configuration == nil
 	c.setups[setup.Handle] = true

@@ -184,10 +184,14 @@ func (v Value) MarshalJSON() ([]byte, error) {
 // String returns a string as it is and anything else as JSON, with the
 // sensitive and unknown parts masked.
 func (v Value) String() string {
-	if v.err != nil {
-		return tree.InvalidPrefix + v.err.Error() + ")"
+	if text, ok := tree.Printable(v.tree).(string); ok {
+		return text
 	}
-	return tree.Print(v.tree)
+	data, err := v.MarshalJSON()
+	if err != nil {
+		return tree.InvalidPrefix + err.Error() + ")"
+	}
+	return string(data)
 }
 
 // Format prints String for every verb.

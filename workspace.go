@@ -36,11 +36,11 @@ func (s *WorkspaceStore) workspace(ctx context.Context, kind OperationType, reso
 	if err := checkKey(resource.Key); err != nil {
 		return nil, newError(kind, "", resource.Type, err)
 	}
-	return s.keyless(ctx, kind, resource, setup, options)
+	return s.newWorkspace(ctx, kind, resource, setup, options)
 }
 
-// keyless returns a workspace for an operation that needs no record.
-func (s *WorkspaceStore) keyless(ctx context.Context, kind OperationType, resource Resource, setup Setup, options workspaceOptions) (_ *Workspace, err error) {
+// newWorkspace does not check the Key, which an operation with no record does without.
+func (s *WorkspaceStore) newWorkspace(ctx context.Context, kind OperationType, resource Resource, setup Setup, options workspaceOptions) (_ *Workspace, err error) {
 	w := &Workspace{store: s, options: options}
 	if w.desired, err = newDesired(resource); err == nil {
 		w.setup, err = s.findProvider(ctx, setup)

@@ -118,7 +118,7 @@ func (h *Host) login(ctx context.Context, c *Config, scope *Scope) (_ *Config, e
 	if expires := credentials.Expires; !expires.IsZero() && !time.Now().Before(expires) {
 		return nil, fmt.Errorf("the credentials expired at %s", expires.Format(time.RFC3339))
 	}
-	release, err := Hold(tree.Origins(credentials.Configuration))
+	release, err := KeepOpen(tree.Origins(credentials.Configuration))
 	if err != nil {
 		return nil, fmt.Errorf("%w, with OpenForLogin", err)
 	}

@@ -61,7 +61,7 @@ func (s *Session) OpenEphemeral(ctx context.Context, config *engine.Config, inpu
 	if err := s.Validate(ctx, config, record.Locator{}); err != nil {
 		return nil, err
 	}
-	releaseInputs, err := Hold(inputs)
+	releaseInputs, err := KeepOpen(inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -186,8 +186,8 @@ func logUnclosed(log logr.Logger, err error) {
 	}
 }
 
-// Hold keeps all of origins open until release is called, or else none.
-func Hold(origins []tree.Origin) (release func(), _ error) {
+// KeepOpen keeps all of origins open until release is called, or else none.
+func KeepOpen(origins []tree.Origin) (release func(), _ error) {
 	if len(origins) == 0 {
 		return func() {}, nil
 	}
@@ -195,7 +195,7 @@ func Hold(origins []tree.Origin) (release func(), _ error) {
 	if err != nil {
 		return nil, err
 	}
-	releaseRest, err := Hold(origins[1:])
+	releaseRest, err := KeepOpen(origins[1:])
 	if err != nil {
 		releaseFirst()
 		return nil, err

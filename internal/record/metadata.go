@@ -29,7 +29,8 @@ type Metadata struct {
 	Timeouts Timeouts    `json:"timeouts,omitzero"`
 	// Rank orders the members that an open [Inventory] does not list yet.
 	Rank int `json:"rank,omitempty"`
-	// Missing and Deletion are the resource's policies of those names.
+	// Missing and Deletion are the resource's policies of those names. A prune obeys Deletion.
+	// Missing is here to keep off a release that would make a vanished object again.
 	Missing  string `json:"missing,omitempty"`
 	Deletion string `json:"deletion,omitempty"`
 	Object   Notes  `json:"object,omitzero"`
@@ -55,7 +56,8 @@ type Metadata struct {
 }
 
 // neededFormat returns 2 if a release that knows only format 1 would lose or
-// replace an object, or take it for finished, by ignoring one of m's fields.
+// replace an object, or take it for finished, by ignoring one of m's fields. A field that
+// releases with format 2 must not ignore needs a third, and newestFormat raised to that.
 func (m Metadata) neededFormat() int {
 	if m.Provider.Account != "" || m.Missing != "" || m.Deletion != "" || m.Object.Imported || len(m.Object.Unfinished) > 0 ||
 		m.Inventory != nil && m.Inventory.Open {

@@ -242,13 +242,18 @@ func (r *Recoverer) completeImport(ctx context.Context, found *tfstate.Object) (
 	return found.WithAttributes(values), nil
 }
 
-// ReviewOvertaken looks again for the object of each overtaken create whose deadline has
-// passed, and with isLast set, of the others too. A create is forgotten once it can have
-// left no object, so a duplicate is reported at every check until it is deleted.
-func (r *Recoverer) ReviewOvertaken(ctx context.Context, isLast bool) error {
+// ReviewOvertaken looks again for the object of each [record.Overtaken] create whose deadline
+// has passed. A create is forgotten once it can have left no object, so a duplicate is
+// reported at every check until it is deleted.
+func (r *Recoverer) ReviewOvertaken(ctx context.Context) error { return r.review(ctx, false) }
+
+// ReviewAllOvertaken waits for no deadline, since it is for a destroy, which no check follows.
+func (r *Recoverer) ReviewAllOvertaken(ctx context.Context) error { return r.review(ctx, true) }
+
+func (r *Recoverer) review(ctx context.Context, all bool) error {
 	for _, create := range r.Journal.Record().Meta.Overtaken {
 		isOver := !time.Now().Before(create.Deadline.Add(cmp.Or(r.Consistency, searchConsistency)))
-		if !isOver && !isLast || !r.Searcher.CanRepeat(&create.Search) {
+		if !isOver && !all || !r.Searcher.CanRepeat(&create.Search) {
 			continue
 		}
 		rec := r.Journal.Record()

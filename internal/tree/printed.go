@@ -55,21 +55,15 @@ func Printable(v any) any {
 	})
 }
 
-// Print returns the printable form of v: a string as it is, and anything else as JSON.
-func Print(v any) string {
-	v = Printable(v)
-	if text, ok := v.(string); ok {
-		return text
-	}
-	data, _ := json.Marshal(v) // a tree always encodes
-	return string(data)
-}
-
 // PrintID prints the attribute "id". It returns "" if there is none, or if it is not yet known.
 func PrintID(attributes any) string {
 	id, _ := Get(attributes, Path{{Key: "id"}})
 	if id == nil || HasUnknown(id) {
 		return ""
 	}
-	return Print(id)
+	if text, ok := Printable(id).(string); ok {
+		return text
+	}
+	data, _ := json.Marshal(Printable(id)) // a tree always encodes
+	return string(data)
 }
