@@ -84,7 +84,7 @@ func save(p *plot.Plot, unit, path string) error {
 	p.Y.Tick.Label.XAlign, p.Y.Label.Padding = -1.3, 4*vg.Millimeter
 	p.X.Tick.Marker = plot.TimeTicks{Ticker: plot.TickerFunc(midnights), Format: "Mon 2 Jan"}
 	p.Y.Min, p.Y.Max = 0, 1.3*p.Y.Max // room for the legend
-	p.Y.Label.Text = "\n" + unit // the empty line is a margin
+	p.Y.Label.Text = "\n" + unit      // the empty line is a margin
 	return p.Save(30*vg.Centimeter, 10*vg.Centimeter, path)
 }
 

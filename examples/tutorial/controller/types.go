@@ -35,16 +35,19 @@ type SiteList struct {
 	Items []Site `json:"items"`
 }
 
-// DeepCopyObject implements [runtime.Object]. The spec has no pointer, slice or map.
-func (s *Site) DeepCopyObject() runtime.Object {
+// DeepCopy returns a copy that shares nothing with s. The spec has no pointer, slice or map.
+func (s *Site) DeepCopy() *Site {
 	return &Site{s.TypeMeta, *s.ObjectMeta.DeepCopy(), s.Spec, *s.Status.DeepCopy()}
 }
+
+// DeepCopyObject implements [runtime.Object].
+func (s *Site) DeepCopyObject() runtime.Object { return s.DeepCopy() }
 
 // DeepCopyObject implements [runtime.Object].
 func (l *SiteList) DeepCopyObject() runtime.Object {
 	list := &SiteList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, site := range l.Items {
-		list.Items = append(list.Items, *site.DeepCopyObject().(*Site))
+		list.Items = append(list.Items, *site.DeepCopy())
 	}
 	return list
 }
