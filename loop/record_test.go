@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle/internal/snapshot"
+	"github.com/settle/settle/internal/testbed/fixture"
 )
 
 func requireLossless(t *testing.T, path string, version int, into any) {
@@ -60,6 +61,12 @@ func TestEveryFieldOfFormatTwoIsKept(t *testing.T) {
 	for _, r := range []record{{Reach: rec.Reach}, {DependsOn: rec.DependsOn}, {AppliedOn: rec.AppliedOn}, {PathGiven: rec.PathGiven}} {
 		assert.Equal(t, 2, r.neededVersion(false))
 	}
+}
+
+func TestTheFixturesHaveEveryStoredField(t *testing.T) {
+	fixture.CheckFiles[record](t, "testdata/v*-fields/"+recordFile)
+	fixture.CheckFiles[module](t, "testdata/v*-fields/"+snapshotFile, "testdata/v2/*/"+snapshotFile)
+	fixture.CheckFiles[published](t, "testdata/v*-fields/"+outputsFile, "testdata/v2/*/"+outputsFile)
 }
 
 func TestLockInfoIsWhereTheCLIPutsIt(t *testing.T) {

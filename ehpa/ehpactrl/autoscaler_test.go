@@ -4,8 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -305,13 +303,7 @@ func TestAQuietResyncWritesNothingDespiteServerDefaults(t *testing.T) {
 
 func TestWhatEachReleaseStoredIsReadWhole(t *testing.T) {
 	t.Parallel()
-	first, err := os.ReadFile("../testdata/v1alpha1.yaml")
-	require.NoError(t, err)
-	added, err := os.ReadFile("../testdata/v1alpha1-fields.yaml")
-	require.NoError(t, err)
-	all := filepath.Join(t.TempDir(), "all.yaml")
-	require.NoError(t, os.WriteFile(all, slices.Concat(first, []byte("---\n"), added), 0o600))
-	shared(t).CheckStored(t, ehpa.GroupVersion, all)
+	shared(t).CheckStored(t, ehpa.GroupVersion, "../testdata/v1alpha1.yaml", "../testdata/v1alpha1-fields.yaml")
 }
 
 func TestAStoredAutoscalerAndTheSampleRun(t *testing.T) {

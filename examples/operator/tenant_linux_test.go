@@ -192,7 +192,7 @@ func TestPodTakesItsLeaseAndHandsItOn(t *testing.T) {
 
 func TestStoredTenantLosesNoField(t *testing.T) {
 	c := shared(t)
-	c.CheckStored(t, schema.GroupVersion{Group: "example.settle.dev", Version: "v1alpha1"}, "testdata/tenant-v1alpha1.yaml")
+	c.CheckStored(t, schema.GroupVersion{Group: "example.settle.dev", Version: "v1alpha1"}, "testdata/tenant-v1alpha1.yaml", "testdata/tenant-v1alpha1-fields.yaml")
 	// No operator has seen it, and none should.
 	out, err := c.Kubectl(t, "delete", "tenants", "--all-namespaces", "--selector=fixture", timeout)
 	require.NoError(t, err, out)

@@ -2,12 +2,9 @@ package rolloutctrl_test
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,15 +16,7 @@ import (
 
 func TestWhatAnyReleaseStoredIsReadWhole(t *testing.T) {
 	t.Parallel()
-	var all []byte
-	for _, name := range []string{"v1alpha1.yaml", "workload-v1alpha1.yaml"} {
-		text, err := os.ReadFile(filepath.Join("..", "testdata", name))
-		require.NoError(t, err)
-		all = append(all, "\n---\n"+string(text)...)
-	}
-	path := filepath.Join(t.TempDir(), "all.yaml")
-	require.NoError(t, os.WriteFile(path, all[len("\n---\n"):], 0o600))
-	shared(t).CheckStored(t, rollout.GroupVersion, path)
+	shared(t).CheckStored(t, rollout.GroupVersion, "../testdata/v1alpha1.yaml", "../testdata/workload-v1alpha1.yaml")
 }
 
 func TestBadSettingsFailSetup(t *testing.T) {

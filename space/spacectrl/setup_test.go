@@ -1,8 +1,6 @@
 package spacectrl
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -54,10 +52,7 @@ func TestTheSamplesRunWithHostAndMemberInOneManager(t *testing.T) {
 
 func TestWhatAnyReleaseStoredIsReadWhole(t *testing.T) {
 	t.Parallel()
-	all := filepath.Join(t.TempDir(), "all.yaml")
-	text := readFile(t, "../testdata/v1alpha1.yaml") + "---\n" + readFile(t, "../testdata/policies-v1alpha1.yaml")
-	require.NoError(t, os.WriteFile(all, []byte(text), 0o600))
-	clusters(t)[0].CheckStored(t, space.GroupVersion, all)
+	clusters(t)[0].CheckStored(t, space.GroupVersion, "../testdata/v1alpha1.yaml", "../testdata/policies-v1alpha1.yaml")
 }
 
 func TestBadSettingsFailSetup(t *testing.T) {

@@ -19,18 +19,22 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// CheckStored checks a YAML file of custom resources as users have stored them.
+// CheckStored checks YAML files of custom resources as users have stored them.
 // Each must open strictly into its Go type, and come out of that and of the API
 // server with the same spec and status. Together they must set every field of
 // every kind that config/crd has for version.
-func (c *Cluster) CheckStored(t testing.TB, version schema.GroupVersion, path string) {
+func (c *Cluster) CheckStored(t testing.TB, version schema.GroupVersion, paths ...string) {
 	t.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
+	var documents []string
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		documents = append(documents, strings.Split(string(text), "\n---\n")...)
+	}
 	namespace, samples := c.Namespace(t), map[string][]any{}
 	decoder := serializer.NewCodecFactory(c.Client.Scheme(), serializer.EnableStrict).UniversalDeserializer()
 
-	for document := range strings.SplitSeq(string(text), "\n---\n") {
+	for _, document := range documents {
 		want := &unstructured.Unstructured{}
 		require.NoError(t, yaml.Unmarshal([]byte(document), want))
 		typed, _, err := decoder.Decode([]byte(document), nil, nil)
@@ -54,7 +58,7 @@ func (c *Cluster) CheckStored(t testing.TB, version schema.GroupVersion, path st
 	}
 	for kind, s := range schemasOf(t, version) {
 		maps.DeleteFunc(s.Properties, func(name string, _ openAPI) bool { return name != "spec" && name != "status" })
-		assert.Empty(t, s.unset(kind, samples[kind]), "no object in %s sets these fields: add one that does", path)
+		assert.Empty(t, s.unset(kind, samples[kind]), "no object in %s sets these fields: add one that does", paths)
 	}
 }
 
