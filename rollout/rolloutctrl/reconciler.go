@@ -168,6 +168,9 @@ func (r *reconciler) decide(ctx context.Context, from readers, ro *rollout.Rollo
 	if err == nil {
 		d, err = r.plan(ctx, from, ro, gate)
 	}
+	if apierrors.IsForbidden(err) { // no retry mends that, and the status says nothing of it
+		kube.Event(r.recorder, ro, corev1.EventTypeWarning, "ReadFailed", err.Error())
+	}
 	reason := reasonOf(err)
 	if reason == "" {
 		return d, err
