@@ -66,7 +66,7 @@ linters:
           allow: [github.com/settle/settle/ehpa, github.com/settle/settle/internal/]
           deny: *own-package-only
         internal:
-          files: ["${base-path}/internal/**", "!$test"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/upgrade/driver/*.go", "!$test"]
           list-mode: lax
           allow: [github.com/settle/settle/internal/]
           deny:

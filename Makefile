@@ -52,6 +52,7 @@ test-newest: testbed newest-modfile
 # markers in the source. "make generate-space" does so for one controller. What
 # no marker can say, such as an aggregated role, goes in a file rbac.yaml in the
 # package or its controller's, which is appended to config/rbac/NAME.yaml.
+# Kustomize reads no file outside its directory, so config/NAME gets a copy of both.
 controller-gen = $(shell go -C internal/tools tool -n controller-gen)
 generators := $(addprefix generate-,managed rollout space ehpa)
 
@@ -61,12 +62,17 @@ generate: $(generators)
 
 # The sample resource that embeds managed belongs to the example operator.
 generate-managed: more-paths := paths=./examples/operator/...
+generate-rollout: api-group := rollout
+generate-space: api-group := space
+generate-ehpa: api-group := autoscaling
 
 $(generators): generate-%:
 	$(controller-gen) paths=./$*/... $(more-paths) object \
 		crd output:crd:dir=config/crd \
 		rbac:roleName=settle-$*,fileName=$*.yaml output:rbac:dir=config/rbac
 	for file in $(wildcard $*/rbac.yaml $*/*/rbac.yaml); do echo ---; sed '1{/^---$$/d;}' $$file; done >>config/rbac/$*.yaml
+	$(if $(api-group),echo '# Copied from config/crd and config/rbac by "make generate". DO NOT EDIT.' | \
+		cat - $$(LC_ALL=C ls config/crd/$(api-group).settle.dev_*.yaml) config/rbac/$*.yaml >config/$*/generated.yaml)
 
 .PHONY: generate-types test-generate-long
 
@@ -95,7 +101,7 @@ api check-api:
 generated = find config $$(find . -name 'zz_generated.*') -type f | sort | xargs cksum
 check-generated:
 	@set -e; before=$$(mktemp); trap 'rm $$before' EXIT; $(generated) >$$before; \
-	rm config/crd/*.yaml config/rbac/*.yaml; $(MAKE) generate; \
+	rm -f config/crd/*.yaml config/rbac/*.yaml config/*/generated.yaml; $(MAKE) generate; \
 	$(generated) | diff $$before - || { echo 'These were stale, and are now regenerated.' >&2; exit 1; }
 
 # These reach all the code that differs by platform. PACKAGES=./... compiles the
@@ -192,6 +198,13 @@ crash:
 .PHONY: cloud
 cloud: testbed
 	go test ./internal/cloud -count=1 -timeout=1h -v -everything -types '$(value TYPES)' -faults '$(value FAULTS)'
+
+# "make upgrade" builds the first release from git, kills it in the middle of its
+# work, and has this checkout take over. It also compiles that release's examples.
+.PHONY: upgrade
+upgrade: testbed
+	SETTLE_UPGRADE=1 go test ./internal/upgrade -count=1 -timeout=1h -v
+	SETTLE_UPGRADE=1 go test ./examples/operator -count=1 -timeout=1h -v -run HandOver
 
 # "make fuzz" runs every fuzz target for FUZZTIME.
 FUZZTIME ?= 2m

@@ -42,10 +42,19 @@ const (
 )
 
 // The operator watches every namespace, so these tests take turns.
-var shared = cluster.Shared(cluster.Options{
+var shared = cluster.Shared(clusterOptions)
+
+var clusterOptions = cluster.Options{
 	AddToScheme: tenant.AddToScheme, Workloads: true, Gateway: true,
 	Controllers: []string{"namespace", "garbagecollector", "resourcequota", "horizontalpodautoscaling", "serviceaccount"},
-})
+}
+
+// bareSite returns a site of the test's own, which has nothing of settle's yet.
+func bareSite(t *testing.T) *site {
+	options := clusterOptions
+	options.Bare = true
+	return &site{Cluster: cluster.Start(t, options), t: t}
+}
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asOperator) != "" {
@@ -89,23 +98,47 @@ func install(t *testing.T) *site {
 		return s
 	}
 	s.kubectl("apply", "--server-side", "-f", cluster.Root("config", "rbac"), "-f", "deploy.yaml")
-	var deployment appsv1.Deployment
-	require.NoError(t, s.Client.Get(t.Context(), client.ObjectKey{Namespace: home, Name: "operator"}, &deployment))
-	s.pod = deployment.Spec.Template.Spec
-	s.account = s.As("system:serviceaccount:" + home + ":" + s.pod.ServiceAccountName)
-	s.image = publicDir(lasting{t}, 0o755)
-	s.copyFile(os.Args[0], filepath.Join(s.image, "operator"))
+	s.usePod(home)
+	s.useProgram(lasting{t}, os.Args[0])
 	common.site = *s
 	return s
+}
+
+// usePod has the operator run as the Deployment in a namespace would run it.
+func (s *site) usePod(namespace string) {
+	var deployment appsv1.Deployment
+	require.NoError(s.t, s.Client.Get(s.t.Context(), client.ObjectKey{Namespace: namespace, Name: "operator"}, &deployment))
+	s.pod = deployment.Spec.Template.Spec
+	container := &s.pod.Containers[0]
+	for _, variable := range container.Env { // as the kubelet does
+		require.Equal(s.t, "metadata.namespace", variable.ValueFrom.FieldRef.FieldPath)
+		for i, arg := range container.Args {
+			container.Args[i] = strings.ReplaceAll(arg, "$("+variable.Name+")", namespace)
+		}
+	}
+	s.account = s.As("system:serviceaccount:" + namespace + ":" + s.pod.ServiceAccountName)
+}
+
+// useProgram makes an image that lasts as long as owner.
+func (s *site) useProgram(owner testing.TB, path string) {
+	s.image = publicDir(owner, 0o755)
+	s.copyFile(path, filepath.Join(s.image, "operator"))
 }
 
 // newSite returns a whole site. Tests keep apart in it by their namespaces.
 func newSite(t *testing.T) *site {
 	s := install(t)
-	if s.pg != nil {
-		return s
+	if s.pg == nil {
+		s.addDatabase(lasting{t})
+		common.site = *s
 	}
-	s.pg, s.ca = testbed.StartPostgres(lasting{t}), x509.NewCertPool()
+	return s
+}
+
+// addDatabase starts a server that lasts as long as owner, and stores the operator's Secrets.
+func (s *site) addDatabase(owner testing.TB) {
+	t := s.t
+	s.pg, s.ca = testbed.StartPostgres(owner), x509.NewCertPool()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	ca := &x509.Certificate{
@@ -124,8 +157,6 @@ func newSite(t *testing.T) *site {
 	s.putSecret(home, tenant.ServerSecret, map[string]string{
 		"host": "127.0.0.1", "port": strconv.Itoa(s.pg.Port), "sslmode": "disable", "username": "postgres", "password": s.pg.Password,
 	})
-	common.site = *s
-	return s
 }
 
 func publicDir(t testing.TB, mode os.FileMode) string {

@@ -52,6 +52,8 @@ type Options struct {
 	AddToScheme func(*runtime.Scheme) error
 	// CRDs are files and directories to install besides config/crd.
 	CRDs []string
+	// Bare leaves config/crd out, for a test that installs CRDs as a user does.
+	Bare bool
 	// Controllers are kube-controller-manager's names for those to run, such
 	// as "namespace", "garbagecollector", "resourcequota" and
 	// "horizontalpodautoscaling".
@@ -207,6 +209,9 @@ func (c *Cluster) start(bin string, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
+	if !opts.Bare {
+		crds = append(crds, Root("config", "crd"))
+	}
 	if err := c.startAPIServer(bin, append(crds, opts.CRDs...), opts.Unwatched); err != nil {
 		return err
 	}
@@ -256,7 +261,7 @@ func (c *Cluster) startAPIServer(bin string, crds []string, unwatched bool) erro
 	c.env = &envtest.Environment{
 		ControlPlane:             envtest.ControlPlane{Etcd: etcd, APIServer: server, KubectlPath: filepath.Join(bin, "kubectl")},
 		UseExistingCluster:       new(false),
-		CRDDirectoryPaths:        append([]string{Root("config", "crd")}, crds...),
+		CRDDirectoryPaths:        crds,
 		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: Patience},
 		ControlPlaneStartTimeout: Patience,
 		ControlPlaneStopTimeout:  5 * time.Second, // then it is killed

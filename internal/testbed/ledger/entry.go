@@ -149,9 +149,13 @@ func (e *entry) Read(ctx context.Context, r resource.ReadRequest, reply *resourc
 }
 
 func (e *entry) Delete(ctx context.Context, r resource.DeleteRequest, reply *resource.DeleteResponse) {
-	var id string
-	reply.Diagnostics = r.State.GetAttribute(ctx, path.Root("id"), &id)
-	e.call("delete", id, "")
+	var m model
+	reply.Diagnostics = r.State.Get(ctx, &m)
+	e.call("delete", m.ID.ValueString(), "")
+	if m.Fault.ValueString() == "lingers" { // its delete is deaf
+		m.Fault = types.StringValue("deaf")
+		e.misbehave(ctx, m)
+	}
 }
 
 func (*entry) ImportState(ctx context.Context, r resource.ImportStateRequest, reply *resource.ImportStateResponse) {
