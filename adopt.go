@@ -89,7 +89,7 @@ func (i *Instance) read(ctx context.Context, session *provider.Session, target r
 	case stored == nil:
 		return nil, errs.Invalidf("the Instance in From does not come from a State")
 	case i.found.Type != target.Type:
-		return nil, errs.Invalidf("%s is a %s of %s", i.address, i.found.Type, i.found.Provider.ForDisplay())
+		return nil, errs.Invalidf("%s has the type %s of %s", i.address, i.found.Type, i.found.Provider.ForDisplay())
 	case !mirror.Same(address, target.Address):
 		return nil, errs.Invalidf("%s belongs to the provider %s: if that has become %s, run `state replace-provider` on the state",
 			i.address, i.found.Provider.ForDisplay(), target.Address.ForDisplay())

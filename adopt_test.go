@@ -50,7 +50,7 @@ func TestAnObjectIsAdoptedFromAStateIfNothingWouldChange(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	_, err = adopt("ada", key("ada", 1))
-	assert.ErrorContains(t, err, "is a cloud_user")
+	assert.ErrorContains(t, err, "has the type cloud_user")
 	_, err = adopt("ada", user("ada", "writer"))
 	assert.ErrorContains(t, errorAs[*settle.AdoptionError](t, err), "it would be changed at role")
 	requireNoRecords(t, storage)

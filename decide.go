@@ -97,7 +97,7 @@ func whereToLook(rec record.Record, want *desired, expectsRecord bool) (origin, 
 func checkAdoption(rec record.Record, found *tfstate.Object, want *desired) error {
 	switch {
 	case found != nil && want.Adopt == AdoptNever:
-		return fmt.Errorf("%w with %s, and is not recorded here: set Resource.Adopt to take it over. "+
+		return fmt.Errorf("%w with %s, and is not recorded here: set Resource.Adopt to take it over, or Resource.FormerKeys if it has had another key. "+
 			"If there is no such object, this type's import cannot tell absent from present: %s", ErrExists, want.locator(), doWithoutImport)
 	case found == nil && want.Adopt == AdoptRequired && !rec.Meta.Used:
 		return want.locator().ErrNoObject()

@@ -133,7 +133,7 @@ func TestADamagedRecordIsRefusedByNameAndLeftAlone(t *testing.T) {
 		"format version 5 is newer":         {state, replace(`"version": 4`, `"version": 5`)},
 		`has the lineage "other`:            {state, replace(`"lineage": "`, `"lineage": "other`)},
 		"schema version 7, newer":           {state, replace(`"schema_version": 0`, `"schema_version": 7`)},
-		"it holds a cloud_user":             {state, replace(`"cloud_key"`, `"cloud_user"`)},
+		"of the type cloud_user":            {state, replace(`"cloud_key"`, `"cloud_user"`)},
 		"of settle.test/settle/other":       {state, replace(`settle/memory`, `settle/other`)},
 		"its state is missing":              {state, nil},
 		"metadata has format 2":             {metadata, replace(`"format": 1`, `"format": 2`)},

@@ -124,7 +124,7 @@ func TestAFinderServesATypeThatCannotBeListed(t *testing.T) {
 	setup.Limits.Concurrency = 1
 	_, err := newStore(t, storage).Preview(t.Context(), r, setup)
 	require.ErrorIs(t, err, settle.ErrInvalid)
-	require.ErrorContains(t, err, "needs WithFinder")
+	require.Regexp(t, `\S+/\S+( \d\S+)? cannot list cloud_key, so the store needs WithFinder .* or a later release`, err.Error())
 
 	finder := settle.WithFinder("cloud_key", func(ctx context.Context, request settle.FindRequest) (ids []string, _ error) {
 		for _, id := range cloud.IDs("cloud_key") {

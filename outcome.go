@@ -121,7 +121,8 @@ type Change struct {
 }
 
 func (c Change) String() string {
-	text := fmt.Sprintf("%s: %s -> %s", c.Path, Value{tree: c.Before}, Value{tree: c.After})
+	show := func(v any) string { return cmp.Or(Value{tree: v}.String(), `""`) }
+	text := fmt.Sprintf("%s: %s -> %s", c.Path, show(c.Before), show(c.After))
 	if c.ForcesReplacement {
 		text += " (forces replacement)"
 	}
@@ -140,7 +141,8 @@ type Outcome struct {
 	// Duplicates are the IDs of objects that match the resource's FindBy, have appeared
 	// since one of its creates began, and are in no record. settle deletes none of them.
 	Duplicates []string
-	// Err is the error that came with it. In a group, it is this resource's own.
+	// Err is the error that came with it. In a group, it is this resource's own, or under
+	// a [GroupGate], the one that kept its plan from being carried out.
 	Err error
 
 	// planned is what Attributes would become, and proposal is the plan as a group's

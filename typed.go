@@ -45,10 +45,11 @@ func ListOf[T any](elements ...Typed[T]) Typed[[]T] {
 // compiler takes your word, and the provider's schema checks it.
 func As[T any](v any) Typed[T] {
 	copied, err := copyTree(v)
-	return Typed[T]{Value{copied, err}}
+	return Typed[T]{Value{tree: copied, err: err}}
 }
 
-// Reveal returns t as a plain T, as [Value.Decode] does. Null gives the zero T.
+// Reveal returns t as a plain T, as [Value.Decode] does. Null gives the zero T. What is
+// ephemeral is refused, and so is what is not known yet, as it may be while [Group.Planning].
 func (t Typed[T]) Reveal() (plain T, err error) {
 	err = t.Decode(&plain)
 	return plain, err
@@ -130,7 +131,7 @@ func selectValue(want reflect.Type, from any, attribute string, element []any) V
 	if !canBe(selected, want.Kind()) {
 		return Value{err: schema.Regenerate(fmt.Errorf("the attribute %s is no %s", path, want))}
 	}
-	return Value{tree: selected}
+	return attributeValue(path, selected)
 }
 
 // canBe reports whether v, a tree, is of the kind that generated code would give it.

@@ -25,6 +25,15 @@ func unknownValue(t *testing.T) (v settle.Value) {
 	return v
 }
 
+func TestReadingWhatAPlanDoesNotKnowNamesTheAttributeAndTheWayOut(t *testing.T) {
+	t.Parallel()
+	planned := settle.NewAttributes(object{"rules": []any{object{"arn": unknownValue(t)}}})
+	_, err := planned.Get("rules[0].arn").Text()
+	assert.EqualError(t, err, "rules[0].arn is not known until it is applied: pass it on as a Value, or read it only when Group.Planning is false")
+	_, err = settle.TypedAttribute[[]any](planned, "rules").Reveal()
+	assert.ErrorContains(t, err, "rules is not known")
+}
+
 func TestAStructIsItsJSONFormWithItsValuesKept(t *testing.T) {
 	t.Parallel()
 	type credentials struct {
@@ -82,7 +91,7 @@ func TestJSONKeepsAValueSensitiveOrUnknown(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(outer["nested"]), &inner))
 	assert.Equal(t, password, inner["password"])
 
-	later := unknownValue(t)
+	later := settle.As[string](unknownValue(t)).Value
 	assert.Equal(t, later, settle.JSON(object{"resource": []any{later}}))
 	assert.Equal(t, settle.Sensitive(later), settle.JSON([]any{later, document}))
 	assert.Equal(t, settle.Sensitive(later), settle.Concat(later, document))

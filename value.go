@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,19 +30,29 @@ type Value struct {
 	tree any
 	// err is why there is no value. It surfaces wherever the Value is used.
 	err error
+	// awaited is the path of the attribute that the value is, while that is not known.
+	awaited string
+}
+
+// attributeValue returns the Value of the attribute at path.
+func attributeValue(path tree.Path, attribute any) Value {
+	if tree.HasUnknown(attribute) {
+		return Value{tree: attribute, awaited: path.String()}
+	}
+	return Value{tree: attribute}
 }
 
 // Sensitive marks v, which is anything that a parameter can be, as a secret.
 func Sensitive(v any) Value {
 	copied, err := copyTree(tree.Hide(v))
-	return Value{copied, err}
+	return Value{tree: copied, err: err}
 }
 
 // Concat joins strings, numbers and Values into one text, which is sensitive
 // if any of them is. Use it where fmt.Sprintf would mask a password.
 func Concat(parts ...any) Value {
 	copied, err := copyTree(parts)
-	whole := Value{copied, err}
+	whole := Value{tree: copied, err: err}
 	if err != nil {
 		return whole
 	}
@@ -68,7 +79,7 @@ func Concat(parts ...any) Value {
 // policy or a secret's document, which [Concat] would break at the first quote in a value.
 func JSON(v any) Value {
 	copied, err := copyTree(v)
-	whole := Value{copied, err}
+	whole := Value{tree: copied, err: err}
 	if err != nil {
 		return whole
 	}
@@ -132,7 +143,7 @@ func (v Value) all() Value { return v }
 // partOf returns what is one step below v, or null.
 func partOf(v Value, step tree.Step) Value {
 	part, _ := tree.Get(v.tree, tree.Path{step})
-	return Value{part, v.err}
+	return Value{tree: part, err: v.err}
 }
 
 // IsSensitive reports whether any part of v is sensitive.
@@ -144,9 +155,10 @@ func (v Value) IsEphemeral() bool { return tree.Origins(v.tree) != nil }
 // NonEphemeral returns v with its ephemeral parts as ordinary secrets, for code of your
 // own that must read them. They are then stored wherever you put them, and an operation
 // that uses them no longer keeps their resource open.
-func (v Value) NonEphemeral() Value { return Value{tree.NonEphemeral(v.tree), v.err} }
+func (v Value) NonEphemeral() Value { return Value{tree: tree.NonEphemeral(v.tree), err: v.err} }
 
-// IsKnown reports whether all of v is known. Only in a preview can it be false.
+// IsKnown reports whether all of v is known. It can be false only while
+// [Group.Planning] is true.
 func (v Value) IsKnown() bool { return !tree.HasUnknown(v.tree) }
 
 func revealValue(v Value) (any, error) {
@@ -154,13 +166,14 @@ func revealValue(v Value) (any, error) {
 		return nil, errors.New("the value is ephemeral, so it may go only into a provider's configuration or a write-only argument: NonEphemeral lifts that")
 	}
 	if v.err == nil && !v.IsKnown() {
-		return nil, errors.New("the value is not known until it is applied")
+		return nil, fmt.Errorf("%s is not known until it is applied: pass it on as a Value, or read it only when Group.Planning is false",
+			cmp.Or(v.awaited, "the value"))
 	}
 	return tree.Reveal(v.tree), v.err
 }
 
 // Text returns a string, number or bool as text, even if it is sensitive. An ephemeral
-// one is refused.
+// one is refused, and so is one that is not known yet: see [Value.IsKnown].
 func (v Value) Text() (string, error) {
 	revealed, err := revealValue(v)
 	if err != nil {
@@ -207,7 +220,7 @@ type Attributes struct {
 // NewAttributes returns attributes for a test. Mark values with [Sensitive].
 func NewAttributes(values map[string]any) Attributes {
 	copied, err := copyTree(values)
-	return attributesOf(Value{copied, err})
+	return attributesOf(Value{tree: copied, err: err})
 }
 
 func attributesOf(v Value) Attributes { return Attributes{func() Value { return v }} }
@@ -222,7 +235,7 @@ func maskedAttributes(obj *tfstate.Object, masks redact.Masks) Attributes {
 	}
 	return Attributes{sync.OnceValue(func() Value {
 		attributes, err := masks.Decode(obj)
-		return Value{attributes, err}
+		return Value{tree: attributes, err: err}
 	})}
 }
 
@@ -245,7 +258,7 @@ func (a Attributes) Get(path string) Value {
 		return Value{err: err}
 	}
 	if v, found := tree.Get(all.tree, parsed); found {
-		return Value{tree: v}
+		return attributeValue(parsed, v)
 	}
 	last := len(parsed) - 1
 	parent, _ := tree.Get(all.tree, parsed[:last])
@@ -319,5 +332,5 @@ func (a Attributes) Format(f fmt.State, verb rune) { a.masked().Format(f, verb) 
 
 func (a Attributes) masked() Value {
 	all := a.all()
-	return Value{tree.Mask(all.tree), all.err}
+	return Value{tree: tree.Mask(all.tree), err: all.err}
 }

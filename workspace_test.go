@@ -126,6 +126,7 @@ func TestAdoptionByIDFollowsItsPolicy(t *testing.T) {
 	ada, lin := user("ada", "reader"), user("lin", "reader")
 	_, err := store.Reconcile(t.Context(), ada, cloud.Setup())
 	assert.ErrorIs(t, err, settle.ErrExists)
+	assert.ErrorContains(t, err, "Resource.FormerKeys", "a changed key looks just like this")
 	_, err = workspace(t, store, ada, cloud.Setup()).Destroy(t.Context())
 	assert.ErrorIs(t, err, settle.ErrExists, "with no record, it is neither destroyed nor called gone")
 

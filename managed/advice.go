@@ -76,7 +76,7 @@ func (r report) advice() string {
 }
 
 func (r report) adviceOnReplacement(member string, plan settle.PlanResult) string {
-	instead := ". Undo the edit"
+	var instead string // to undo the edit, as the error has said
 	if plan.Tainted {
 		instead = ". To keep it and finish it: " + r.list(AnnotationKeepTainted, member)
 	}

@@ -65,6 +65,33 @@ func TestDestructivePlanWaitsUntilItIsApproved(t *testing.T) {
 	assert.Empty(t, w.disks())
 }
 
+func TestOnlyTheResourceThatStopsAPlanHasFailed(t *testing.T) {
+	w := newWorld(t)
+	w.kind.ApprovalPolicy = managed.ApprovalDestructive
+	w.kind.Ensure = func(ctx context.Context, obj *Widget, g *managed.Group) error {
+		disk, err := g.Ensure(ctx, settle.Resource{Key: "disk", Type: "test_disk"}, w.cloud.Setup())
+		if err == nil && obj.Spec.Backup {
+			_, err = g.Ensure(ctx, settle.Resource{Key: "backup", Type: "test_backup", Parameters: map[string]any{"dsik": 1}}, w.cloud.Setup())
+		} else if err == nil {
+			_, err = disk.Get("id").Text()
+		}
+		return err
+	}
+	r := w.stepper()
+	states := func() (states []managed.ResourceState) {
+		for _, resource := range w.get().Status.Resources {
+			states = append(states, resource.State)
+		}
+		return states
+	}
+	w.create(WidgetSpec{})
+	assert.Contains(t, r.expect(managed.ReasonFailed), "id is not known")
+	assert.Equal(t, []managed.ResourceState{managed.StatePending}, states())
+	w.edit(func(obj *Widget) { obj.Spec.Backup = true })
+	r.expect(managed.ReasonInvalid)
+	assert.Equal(t, []managed.ResourceState{managed.StatePending, managed.StateFailed}, states())
+}
+
 func TestApprovalHoldsForWhatRemainsAndAnyOtherChangeVoidsIt(t *testing.T) {
 	w := newWorld(t)
 	r := w.stepper()

@@ -112,6 +112,7 @@ func TestJudgeGivesEachEndingItsVerdict(t *testing.T) {
 		}
 	}
 	ready, readyBeforeAnEdit := was(ConditionReady, ReasonReconciled, 2), was(ConditionReady, ReasonReconciled, 1)
+	synced := was(ConditionSynced, ReasonReconciled, 2)
 	failed := func(err error) error { return &settle.Error{Op: settle.OpReconcile, Key: "g/disk", Err: err} }
 	down, later := failed(errors.New("down")), time.Now().Add(time.Minute)
 
@@ -130,9 +131,13 @@ func TestJudgeGivesEachEndingItsVerdict(t *testing.T) {
 			want: verdict{reason: ReasonDrifted, warning: true}, says: `create test_disk "disk"`,
 		},
 
-		"paused":           {is: []trait{readyBeforeAnEdit}, err: errPaused, want: verdict{reason: ReasonPaused, keepReady: true}},
-		"paused when new":  {err: errPaused, want: verdict{reason: ReasonPaused}},
-		"a slow check":     {is: []trait{ready}, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending, keepReady: true}},
+		"paused":          {is: []trait{readyBeforeAnEdit}, err: errPaused, want: verdict{reason: ReasonPaused, keepReady: true}},
+		"paused when new": {err: errPaused, want: verdict{reason: ReasonPaused}},
+		"a slow check":    {is: []trait{ready}, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending, keepReady: true}},
+		"a slow routine check": {
+			is: []trait{ready, synced}, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending, keepReady: true, silent: true},
+		},
+		"a slow repair":    {is: []trait{ready, synced}, plan: settle.ActionUpdate, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending}},
 		"a slow change":    {is: []trait{ready}, plan: settle.ActionUpdate, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending}},
 		"a slow deletion":  {is: []trait{deleted}, err: failed(settle.ErrPending), want: verdict{reason: ReasonDeleting}},
 		"Ensure's waiting": {is: []trait{ready}, err: fmt.Errorf("no network: %w", settle.ErrPending), want: verdict{reason: ReasonPending, retry: true}},

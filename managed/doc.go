@@ -42,9 +42,11 @@
 // Records are kept by a [SecretStorage] in the controller's namespace, so a
 // replica needs no disk. To use more than one machine, give each a [Shard].
 //
-// The manager needs to get, list, watch and patch the custom resource and to
-// update its status, besides the rules on Secrets and events that are in
-// config/rbac/managed.yaml.
+// The controller's namespace must exist. The manager needs to get, list, watch and
+// patch the custom resource and to update its status, besides the rules on Secrets,
+// events and Leases that are in config/rbac/managed.yaml. The directory examples/aws
+// has a small operator whole, with the markers from which controller-gen writes its
+// CRD, its deep copies and its role.
 package managed
 
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete

@@ -20,7 +20,8 @@ type Kind[T Object] struct {
 	//
 	// It is required. It runs at every check, and never for an object that is
 	// being deleted. Under an approval policy it runs twice if there are changes, first
-	// only to plan them: see [Group.Planning].
+	// only to plan them, when a new resource's attributes are not known. Any object's
+	// spec can ask for such a policy, so read those only if [Group.Planning] is false.
 	Ensure func(ctx context.Context, obj T, g *Group) error
 	// Setups returns those setups that have more than a requirement, such as a
 	// configuration or a linked provider. Records hold none of that, so resources

@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -52,7 +53,9 @@ func summarize(plan settle.GroupPlan) string {
 		part := actionOf(member) + " " + groupKey(plan.Key).memberOf(member.Key)
 		var paths []string
 		for _, change := range notableChanges(member) {
-			paths = append(paths, change.Path)
+			if member.Action != settle.ActionReplace || !onlyUnsets(change) {
+				paths = append(paths, change.Path)
+			}
 		}
 		if member.Exists() && len(paths) > 0 {
 			part += " (" + nameSome(paths, ", ") + ")"
@@ -60,6 +63,12 @@ func summarize(plan settle.GroupPlan) string {
 		parts = append(parts, clip(part))
 	}
 	return nameSome(parts, "; ")
+}
+
+// onlyUnsets reports whether a change is from a zero to null. SDK v2 stores zeros for the
+// arguments that are left out, so each replacement has many of those.
+func onlyUnsets(c settle.Change) bool {
+	return !c.ForcesReplacement && c.After == nil && (c.Before == "" || c.Before == false || c.Before == json.Number("0"))
 }
 
 // destructiveFirst orders a plan's members so that cutting it short hides the least.
@@ -79,7 +88,7 @@ func actionOf(member settle.PlanResult) string {
 	case member.Adopts:
 		return "adopt"
 	}
-	return "move"
+	return string(actionMove)
 }
 
 // headline says what is done to a member, and whatever about that its changes do not show.

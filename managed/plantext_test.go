@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -20,6 +21,17 @@ func TestPlanThatIsCutShortSaysSoAndSpendsItsLinesOnTheFirstMembers(t *testing.T
 	lines := describePlan(plan)
 	assert.Len(t, lines, maxPlanLines)
 	assert.Equal(t, []string{`replace disk "98" (1 of 2 changes shown)`, "  zone: a -> b (forces replacement)", `update disk "0" (0 of 2 changes shown)`}, lines[:3])
+}
+
+func TestSummaryOfAReplacementLeavesOutZerosThatBecomeNullAndItsLinesDoNot(t *testing.T) {
+	plan := settle.GroupPlan{Key: "g", Members: []settle.PlanResult{{Key: "g/vpc", Type: "vpc", Action: settle.ActionReplace, Changes: []settle.Change{
+		{Path: "cidr", Before: "", ForcesReplacement: true}, {Path: "dns", Before: true}, {Path: "ipv6", Before: false},
+		{Path: "mask", Before: json.Number("0")}, {Path: "pool", Before: ""}, {Path: "tags", Before: map[string]any{"a": "b"}},
+	}}}}
+	assert.Equal(t, "replace vpc (cidr, dns, tags)", summarize(plan))
+	assert.Contains(t, describePlan(plan), `  pool: "" -> null`)
+	plan.Members[0].Action = settle.ActionUpdate
+	assert.Equal(t, "update vpc (cidr, dns, ipv6, mask, pool, tags)", summarize(plan))
 }
 
 func TestLineOfAPlanShowsWhereLongValuesDifferAndNoControlCharacter(t *testing.T) {

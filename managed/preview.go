@@ -26,14 +26,14 @@ import (
 // nothing, asks providers for no change, and does not call the Kind's Gate, so it can run
 // beside the controller that is deployed.
 //
-// c must know T and Secrets, and must not read from a cache. Make one with [client.New].
+// c must know T, and must not read from a cache. Make one with [client.New].
 // An object that cannot be planned is no error of the call: see [ObjectPlan].
 func PlanFleet[T Object](ctx context.Context, c client.Client, namespace string, kind Kind[T], opts ...Option) (_ FleetPlan, err error) {
 	if c == nil {
 		return FleetPlan{}, errors.New("a client is required")
 	}
 	settings, settingsErr := newSettings(opts)
-	if err := cmp.Or(checkArguments(namespace, kind), settingsErr); err != nil {
+	if err := cmp.Or(checkArguments(namespace, kind), settingsErr, addSecrets(c.Scheme())); err != nil {
 		return FleetPlan{}, err
 	}
 	gvk, err := c.GroupVersionKindFor(emptyObject[T]())

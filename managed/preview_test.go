@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/internal/testbed/cluster"
@@ -29,7 +31,10 @@ func TestPreviewOfTheFleetGroupsLikePlansAndWritesNothing(t *testing.T) {
 	r.on(w.about("stuck")).expect(managed.ReasonNotFound)
 
 	cfg, writes := cluster.CountWrites(asController(t))
-	reader, changes := w.NewClient(t, cfg), len(w.cloud.Changes())
+	onlyWidgets, changes := runtime.NewScheme(), len(w.cloud.Changes())
+	require.NoError(t, addToScheme(onlyWidgets))
+	reader, err := client.New(cfg, client.Options{Scheme: onlyWidgets})
+	require.NoError(t, err)
 	preview := func(amend func(*settle.Resource)) managed.FleetPlan {
 		w.amend = amend
 		kind := w.kind

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
@@ -83,11 +84,8 @@ func NewReconciler[T Object](mgr manager.Manager, namespace string, kind Kind[T]
 	if r.gvk, err = r.client.GroupVersionKindFor(emptyObject[T]()); err != nil {
 		return nil, fmt.Errorf("add %s to the manager's scheme: %w", reflect.TypeFor[T](), err)
 	}
-	// A scheme that is in use is not safe to write, so one that has Secrets is left alone.
-	if scheme := mgr.GetScheme(); !scheme.Recognizes(corev1.SchemeGroupVersion.WithKind("Secret")) {
-		if err := corev1.AddToScheme(scheme); err != nil {
-			return nil, err
-		}
+	if err := addSecrets(mgr.GetScheme()); err != nil {
+		return nil, err
 	}
 	r.recorder = mgr.GetEventRecorder("settle-" + strings.ToLower(r.gvk.Kind))
 	if r.history, err = newHistory(r.settings.Registerer, r.gvk.GroupKind().String()); err != nil {
@@ -117,6 +115,15 @@ func NewReconciler[T Object](mgr manager.Manager, namespace string, kind Kind[T]
 		return nil, err
 	}
 	return r, mgr.Add(r.closer(writer))
+}
+
+// addSecrets adds them to a scheme that lacks them. Any other is left alone, since a scheme
+// that is in use is not safe to write.
+func addSecrets(scheme *runtime.Scheme) error {
+	if scheme.Recognizes(corev1.SchemeGroupVersion.WithKind("Secret")) {
+		return nil
+	}
+	return corev1.AddToScheme(scheme)
 }
 
 func checkArguments[T Object](namespace string, kind Kind[T]) error {

@@ -54,6 +54,48 @@ func TestSlowChangeFreesItsWorkerAndRequeuesWhenItEnds(t *testing.T) {
 	cluster.Eventually(t, func(ct *assert.CollectT) { assert.True(ct, w.gone()) })
 }
 
+func TestSlowCheckWritesNothingAndItsFailureIsStillReported(t *testing.T) {
+	w := newWorld(t)
+	r := w.stepper(managed.WithAsyncAfter(time.Second))
+	w.create(WidgetSpec{})
+	r.until(managed.ReasonReconciled)
+	settled, fail := w.get(), make(chan struct{})
+	w.cloud.Intercept(func(context.Context, settletest.Call) error {
+		select {
+		case <-fail:
+		case <-t.Context().Done():
+		}
+		return errors.New("no answer")
+	})
+	r.step()
+	r.step()
+	assert.Equal(t, settled, w.get())
+
+	close(fail)
+	r.until(managed.ReasonFailed)
+	assert.Equal(t, managed.StateFailed, w.get().Status.Resources[0].State)
+}
+
+// until makes passes until one gives reason.
+func (s stepper) until(reason string) {
+	s.w.t.Helper()
+	cluster.Eventually(s.w.t, func(ct *assert.CollectT) {
+		s.step()
+		assert.Equal(ct, reason, s.w.condition(managed.ConditionSynced).Reason)
+	})
+}
+
+func TestRenameIsAnnouncedAndChangesNoResource(t *testing.T) {
+	w := newWorld(t)
+	r := w.stepper()
+	w.create(WidgetSpec{})
+	r.expect(managed.ReasonReconciled)
+	w.amend = func(disk *settle.Resource) { disk.Key, disk.FormerKeys = "volume", []string{"disk"} }
+	r.expect(managed.ReasonReconciled)
+	w.awaitEvent("Changed", "move: volume")
+	assert.Len(t, w.cloud.Changes(), 1)
+}
+
 func TestStoppingManagerLetsACreateFinish(t *testing.T) {
 	w := newWorld(t)
 	started, stopping := make(chan struct{}), make(chan struct{})

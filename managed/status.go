@@ -120,10 +120,21 @@ type memberResult struct {
 	wanted bool
 }
 
-func (r memberResult) state(observeOnly bool) ResourceState {
-	waiting := errors.Is(r.outcome.Err, settle.ErrPending) || errors.Is(r.outcome.Err, settle.ErrBusy)
+// isHeldUp reports whether the resource's plan was stopped by an error that is not its own:
+// another resource's, Ensure's, or a refusal of the whole plan.
+func (r memberResult) isHeldUp() bool {
+	failure, ok := errors.AsType[*settle.Error](r.outcome.Err)
+	return r.outcome.Err != nil && (!ok || failure.Key != r.outcome.Plan.Key)
+}
+
+// state returns the resource's state, given the one that it had.
+func (r memberResult) state(last ResourceState, observeOnly bool) ResourceState {
+	pending := errors.Is(r.outcome.Err, settle.ErrPending)
+	waiting := pending || errors.Is(r.outcome.Err, settle.ErrBusy)
 	switch {
-	case waiting && r.wanted, has[*unapprovedError](r.outcome.Err):
+	case pending && r.wanted && r.outcome.Plan.UpToDate() && last == StateReady:
+		return last // its check is slow, and has found nothing so far
+	case waiting && r.wanted, r.isHeldUp():
 		return StatePending
 	case waiting:
 		return StateDeleting
@@ -146,7 +157,7 @@ func (s *Status) noteResults(results []memberResult, complete, observeOnly bool)
 		resource := s.resource(r.key)
 		resource.Type = cmp.Or(r.outcome.Plan.Type, resource.Type)
 		resource.ID = cmp.Or(r.outcome.Attributes.ID(), resource.ID)
-		resource.State = r.state(observeOnly)
+		resource.State = r.state(resource.State, observeOnly)
 		switch {
 		case r.outcome.Err != nil || observeOnly:
 		case r.wanted:
@@ -188,9 +199,18 @@ func (s *Status) recorded() []ResourceStatus {
 // A changeLog has the keys of the resources that a pass has changed, by action.
 type changeLog map[settle.Action][]string
 
+// actionMove stands for a record's move to another key or type, which changes no object.
+const actionMove settle.Action = "move"
+
 func (c changeLog) add(results []memberResult) {
 	for _, r := range results {
-		if action := r.outcome.Action; r.outcome.Err == nil && action != settle.ActionNone {
+		if r.outcome.Err != nil {
+			continue
+		}
+		if plan := r.outcome.Plan; plan.FormerKey != "" || plan.FormerType != "" {
+			c[actionMove] = append(c[actionMove], r.key)
+		}
+		if action := r.outcome.Action; action != settle.ActionNone {
 			c[action] = append(c[action], r.key)
 		}
 	}

@@ -115,7 +115,9 @@ func judge(r report) verdict {
 	case errors.Is(err, settle.ErrPending) && r.obj.GetDeletionTimestamp() != nil:
 		return verdictDeleting
 	case errors.Is(err, settle.ErrPending):
-		return verdict{reason: ReasonPending, message: r.shorten(err.Error()), keepReady: staysReady}
+		// A check is slow whenever a large provider has to be started, and will wake the object.
+		onlyChecks := !sawDifference && conditionHolds(r.obj, ConditionSynced)
+		return verdict{reason: ReasonPending, message: r.shorten(err.Error()), keepReady: staysReady, silent: onlyChecks}
 	}
 
 	v := verdict{reason: reasonOf(err), message: r.shorten(err.Error()) + r.advice(), retry: settle.Retryable(err) || has[*panicError](err), warning: true}

@@ -60,9 +60,7 @@ func (s *Searcher) New() (*record.Search, error) {
 	}
 	query, err := s.Session.ListSchema()
 	if err != nil {
-		return nil, err
-	} else if query == nil {
-		return nil, errs.Invalidf("FindBy: the provider cannot list a %s, so the store needs WithFinder for that type", s.Type)
+		return nil, fmt.Errorf("FindBy: %w, so the store needs WithFinder for that type, or a later release of the provider that lists it", err)
 	}
 	// The listing must be of the object's own region or parent, which the list
 	// block takes under the same names as the resource does.
@@ -71,7 +69,7 @@ func (s *Searcher) New() (*record.Search, error) {
 		if text, err := textAt(s.Session.Schema, parameters, f.Name); err == nil && f.Type.IsPrimitiveType() {
 			search.Query[f.Name] = text
 		} else if f.Required {
-			return nil, errs.Invalidf("FindBy: listing a %s needs its %s, which is not among the parameters, so the store needs WithFinder for that type", s.Type, f.Name)
+			return nil, errs.Invalidf("FindBy: listing %s needs its %s, which is not among the parameters, so the store needs WithFinder for that type", s.Type, f.Name)
 		}
 	}
 	return search, nil

@@ -30,7 +30,7 @@ type BusyError struct {
 }
 
 func (e *BusyError) Error() string {
-	text := fmt.Sprintf("%v: a %s (intent %s) was begun at %s and may go on until %s", errs.ErrBusy,
+	text := fmt.Sprintf("%v: the %s (intent %s) was begun at %s and may go on until %s", errs.ErrBusy,
 		e.Intent.Action, e.Intent.Nonce, e.Intent.Started.Format(time.RFC3339), e.Intent.Deadline.Format(time.RFC3339))
 	if e.Standing.Reason != "" {
 		text += ": " + e.Standing.Reason

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
@@ -453,10 +454,12 @@ func (s *Session) redacted(effect engine.Effect) engine.Effect {
 	}
 }
 
-// ListSchema returns the schema of the type's query, or nil if it cannot be listed.
+// ListSchema returns the schema of the type's query. If it cannot be listed, the error names
+// the provider's version, since each release lists more.
 func (s *Session) ListSchema() (*schema.Resource, error) {
 	if !s.Schemas.Has(plugin.Listable, s.job.Type) {
-		return nil, nil
+		release := strings.TrimSpace(s.config.Binary.Address.ForDisplay() + " " + s.config.Binary.Version)
+		return nil, errs.Invalidf("%s cannot list %s", release, s.job.Type)
 	}
 	return s.Schemas.Lookup(plugin.Listable, s.job.Type)
 }

@@ -69,7 +69,7 @@ func (r Record) Check(want Target, formerAccounts ...string) error {
 
 // ErrOtherType returns the error of a record that holds t, for a resource of another type.
 func (t Target) ErrOtherType() error {
-	return errs.BadRecordf("it holds a %s of %s: to keep that object under the new type, orphan the key and adopt the object by its ID; "+
+	return errs.BadRecordf("it holds an object of the type %s of %s: to keep that object under the new type, orphan the key and adopt the object by its ID; "+
 		"otherwise destroy that first, or use another key", t.Type, t.Address.ForDisplay())
 }
 
