@@ -1,6 +1,6 @@
 // Package managed turns one function into a controller for a custom resource.
 //
-// The resource has a status subresource, and embeds [Spec] and [Status]:
+// The custom resource must have a status subresource, and embed [Spec] and [Status]:
 //
 //	type AccountSpec struct {
 //		managed.Spec `json:",inline"`
@@ -36,11 +36,11 @@
 // own, [Reconciler.ReconcileWith] offers the same steps one by one. A [Sandbox]
 // runs the function in a unit test, with no API server.
 //
-// A Kind's [ApprovalPolicy] has risky plans wait for a person, [PlanFleet] says
+// A Kind's [ApprovalPolicy] makes risky plans wait for a person, [PlanFleet] says
 // what a new build would change, and [Group.Use] lets one object depend on another.
 //
 // Records are kept by a [SecretStorage] in the controller's namespace, so a
-// replica needs no disk. To use more than one machine, give each a [Shard].
+// replica needs no disk. To divide the objects among replicas, give each a [Shard].
 //
 // The controller's namespace must exist. The manager needs to get, list, watch and
 // patch the custom resource and to update its status, besides the rules on Secrets,
