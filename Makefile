@@ -203,8 +203,7 @@ cloud: testbed
 # work, and has this checkout take over. It also compiles that release's examples.
 .PHONY: upgrade
 upgrade: testbed
-	SETTLE_UPGRADE=1 go test ./internal/upgrade -count=1 -timeout=1h -v
-	SETTLE_UPGRADE=1 go test ./examples/operator -count=1 -timeout=1h -v -run HandOver
+	SETTLE_UPGRADE=1 go test ./internal/upgrade ./examples/operator -count=1 -timeout=1h -v -run '^TestUpgrade'
 
 # "make fuzz" runs every fuzz target for FUZZTIME.
 FUZZTIME ?= 2m

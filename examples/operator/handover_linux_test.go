@@ -18,8 +18,8 @@ import (
 	"github.com/settle/settle/managed"
 )
 
-// TestHandOverFromTheFirstRelease is the part of "make upgrade" that needs a cluster.
-func TestHandOverFromTheFirstRelease(t *testing.T) {
+// TestUpgradeOfACluster is the part of "make upgrade" that needs a cluster.
+func TestUpgradeOfACluster(t *testing.T) {
 	release, checkout := upgrade.Modules(t)
 	first, present := release.Build(t, "./examples/operator"), checkout.Build(t, "./examples/operator")
 
@@ -38,7 +38,6 @@ func TestHandOverFromTheFirstRelease(t *testing.T) {
 	t.Run("image first", func(t *testing.T) {
 		t.Parallel()
 		h := newHandover(t, release, first)
-		weights := h.weights()
 		h.replaceOperator(present)
 		// The operator's account has the roles of all controllers, and this user has one.
 		h.kubectl("create", "clusterrolebinding", "alone", "--clusterrole=settle-rollout", "--user=alone")
@@ -47,14 +46,16 @@ func TestHandOverFromTheFirstRelease(t *testing.T) {
 		h.finishTenants()
 		h.change()
 
-		t.Log("what cannot go on says which right it lacks, and changes nothing")
+		t.Log("what cannot go on says which right it lacks")
 		cluster.Eventually(t, func(ct *assert.CollectT) {
 			assert.Contains(ct, h.kubectl("events", "--for=rolloutorchestrator/web"), `cannot list resource "endpointslices"`)
 			assert.Contains(ct, h.kubectl("get", "-n", home, "space/leaving", "-o", "jsonpath={.status.conditions[*].message}"), `cannot get resource "customresourcedefinitions"`)
 			assert.Contains(ct, alone.said(), "operator: failed to wait for settle-rollout caches to sync")
 		})
 		assert.Contains(t, alone.said(), `cannot list resource \"effectivehorizontalpodautoscalers\"`)
-		assert.Equal(t, weights, h.weights())
+		// The revision that has traffic gets the rest, and the other is then not scaled away.
+		cluster.Eventually(t, func(ct *assert.CollectT) { assert.Equal(ct, "0 100", h.weights()) })
+		assert.Regexp(t, "^[1-9] 4$", h.kubectl("get", "deployments", "web-v1", "web-v2", "-o", "jsonpath={.items[*].status.readyReplicas}"))
 		assert.Equal(t, "Active", h.kubectl("get", "namespace/leaving-dev", "-o", "jsonpath={.status.phase}"))
 
 		h.applyManifests(checkout)

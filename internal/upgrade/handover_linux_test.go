@@ -22,7 +22,7 @@ import (
 	"github.com/settle/settle/internal/upgrade/driver/job"
 )
 
-func TestThisReleaseFinishesTheWorkOfTheFirst(t *testing.T) {
+func TestUpgradeFinishesTheWorkOfTheFirstRelease(t *testing.T) {
 	release, checkout := Modules(t)
 	const driver = "internal/upgrade/driver"
 	require.NoError(t, os.CopyFS(release.Path(driver), os.DirFS(checkout.Path(driver))))

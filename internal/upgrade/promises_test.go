@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,10 +15,22 @@ import (
 
 const modulePath = "github.com/settle/settle"
 
+const widgetImports = `package managed_test
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"` + modulePath + `/managed"
+)
+
+`
+
 // The examples go into a module of their own, where Go refuses any import of settle's
 // internal packages. Their one change is the path by which they import each other.
 // The programs' tests stay behind, since they are written on the release's testbed.
-func TestTheExamplesOfTheFirstReleaseWorkWithThisOne(t *testing.T) {
+func TestUpgradeKeepsTheExamplesWorking(t *testing.T) {
 	release, checkout := Modules(t)
 	caller := Module(t.TempDir())
 	for path, text := range contents(t, string(release)) {
@@ -28,6 +41,12 @@ func TestTheExamplesOfTheFirstReleaseWorkWithThisOne(t *testing.T) {
 			require.NoError(t, os.WriteFile(caller.Path(path), []byte(text), 0o600))
 		}
 	}
+	// The examples of managed use a type from that package's test harness.
+	harness, err := os.ReadFile(release.Path("managed", "harness_test.go"))
+	require.NoError(t, err)
+	widget := regexp.MustCompile(`(?s)(var widgetKind .*)// underRole`).FindSubmatch(harness)[1]
+	require.NoError(t, os.WriteFile(caller.Path("managed", "widget_test.go"), append([]byte(widgetImports), widget...), 0o600))
+
 	caller.Run(t, "cp", checkout.Path("go.mod"), checkout.Path("go.sum"), ".")
 	caller.Run(t, "go", "mod", "edit", "-module=example.com/caller", "-require="+modulePath+"@v0.0.0", "-replace="+modulePath+"="+string(checkout))
 
@@ -40,7 +59,7 @@ func TestTheExamplesOfTheFirstReleaseWorkWithThisOne(t *testing.T) {
 	t.Logf("%d programs compile, and %d Example functions print what they did", len(programs), ran)
 }
 
-func TestTheFixturesOfTheFirstReleaseAreUnchanged(t *testing.T) {
+func TestUpgradeHasEditedNoFixture(t *testing.T) {
 	release, checkout := Modules(t)
 	// These are what tests run with, and stand for nothing stored.
 	inputs := []string{"managed/testdata/widgets.yaml", "space/spacectrl/testdata/tiers.yaml"}
