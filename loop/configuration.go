@@ -91,7 +91,7 @@ func (c Configuration) inputs() inputs {
 // validate returns an error if the inputs cannot be reconciled, whatever the module holds.
 func (in inputs) validate() error {
 	if in.dir == "" {
-		return invalid("it has no Dir")
+		return invalid("the Configuration has no Dir")
 	}
 	return in.invalid
 }

@@ -73,8 +73,8 @@ func TestDecidePutsAPlanThroughTheGatesInOrder(t *testing.T) {
 		"a repeat with a check":      {facts: facts{plan: planOf(updateA, changeOf("d", tfjson.ActionRead)), record: held}, gate: GateConvergence},
 		"a repeat after an edit":     {facts: facts{plan: planOf(updateA), record: held, module: moduleOf(1, "edited")}, want: apply},
 
-		"a takeover":                    {facts: facts{plan: planOf(replaceA), displaced: []string{"a"}}, gate: GateTakeover, says: "approve abc"},
-		"an approved takeover":          {facts: facts{plan: planOf(replaceA), displaced: []string{"a"}, approved: true}, want: apply},
+		"a takeover":                    {facts: facts{plan: planOf(replaceA), pathDependent: []string{"a"}}, gate: GateTakeover, says: "approve abc"},
+		"an approved takeover":          {facts: facts{plan: planOf(replaceA), pathDependent: []string{"a"}, approved: true}, want: apply},
 		"unconfirmed, even if approved": {gates: gates{resolutionRequired: true}, facts: facts{plan: planOf(updateA), record: cutShort, approved: true}, gate: GateUnconfirmed, says: "the state lacks a"},
 
 		"a policy, even if approved": {gates: gates{policy: policy, approvalRequired: true}, facts: facts{plan: planOf(updateA), approved: true}, want: decision{askPolicy: true, apply: true}},

@@ -18,17 +18,17 @@ var (
 	// ErrInvalid means that an argument or an option is wrong, or that a
 	// [Configuration] is. Nothing was done. It is a [settle.ErrInvalid], as are the
 	// errors in a module's own code.
-	ErrInvalid = kind("invalid configuration", settle.ErrInvalid)
+	ErrInvalid = errorOfKinds("invalid configuration", settle.ErrInvalid)
 	// ErrNotFound means that a loop has no configuration of that name.
-	ErrNotFound = kind("not found", settle.ErrNotFound)
+	ErrNotFound = errorOfKinds("not found", settle.ErrNotFound)
 	// ErrConflict means that the plan to approve is not the one that waits. It is a
 	// [settle.ErrConflict] and, since the same digest is of no use again, a [settle.ErrRefused].
-	ErrConflict = kind("no such plan is waiting", settle.ErrConflict, settle.ErrRefused)
+	ErrConflict = errorOfKinds("no such plan is waiting", settle.ErrConflict, settle.ErrRefused)
 	// ErrBusy means that another runner, perhaps in another process, is in a
 	// pass over the same configuration. Nothing was done.
-	ErrBusy = kind("another runner is at work", settle.ErrBusy)
+	ErrBusy = errorOfKinds("another runner is at work", settle.ErrBusy)
 	// ErrStopped means that the loop has stopped. It cannot be run again.
-	ErrStopped = kind("the loop has stopped", settle.ErrClosed)
+	ErrStopped = errorOfKinds("the loop has stopped", settle.ErrClosed)
 )
 
 // A kindError has its own text, and matches errors that it does not quote.
@@ -37,7 +37,8 @@ type kindError struct {
 	kinds []error
 }
 
-func kind(text string, kinds ...error) error {
+// errorOfKinds returns a [kindError]. It ignores the kinds that are nil.
+func errorOfKinds(text string, kinds ...error) error {
 	return &kindError{text, slices.DeleteFunc(kinds, func(err error) bool { return err == nil })}
 }
 

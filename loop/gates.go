@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/settle/settle"
@@ -31,9 +30,9 @@ type facts struct {
 	// it could not be read. Only a plan that deletes needs them.
 	retained    *module
 	retainedErr error
-	// displaced are the addresses that a takeover would change only because the CLI runs
+	// pathDependent are the addresses that a takeover would change only because the CLI runs
 	// in the working copy.
-	displaced []string
+	pathDependent []string
 }
 
 // A decision says what becomes of a plan. The two checks that need the outside
@@ -95,12 +94,12 @@ func unconfirmedGate(g gates, rec record) error {
 
 // takeoverGate blocks changes that the CLI would not make in the module's own directory.
 func takeoverGate(f facts) error {
-	if len(f.displaced) == 0 {
+	if len(f.pathDependent) == 0 {
 		return nil
 	}
 	return &BlockedError{GateTakeover, fmt.Errorf(
 		"the change to %s depends on the module's absolute path, which is another in the working copy: give the module the path in a variable or, to go ahead, approve %s",
-		firstFew(f.displaced), f.plan.digest)}
+		firstFew(f.pathDependent), f.plan.digest)}
 }
 
 // guardedDeletes returns the addresses that the plan deletes or replaces, except
@@ -161,48 +160,4 @@ func firstFew(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-}
-
-// approvals are what people have said since the last pass: the digests of plans that may
-// be applied, and what became of unconfirmed creates.
-type approvals struct {
-	mu          sync.Mutex
-	digests     []string
-	resolutions []settle.Resolution
-}
-
-func (a *approvals) resolve(r settle.Resolution) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.resolutions = append(a.resolutions, r)
-}
-
-// takeResolution returns the latest resolution of the intent, and forgets them all.
-func (a *approvals) takeResolution(intent string) (latest settle.Resolution, found bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, r := range a.resolutions {
-		if r.Intent == intent {
-			latest, found = r, true
-		}
-	}
-	a.resolutions = nil
-	return latest, found
-}
-
-func (a *approvals) add(digest string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if digest != "" && !slices.Contains(a.digests, digest) {
-		a.digests = append(a.digests, digest)
-	}
-}
-
-// keepOnly voids every approval but that of digest, and reports whether digest is
-// approved. An empty digest voids them all.
-func (a *approvals) keepOnly(digest string) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.digests = slices.DeleteFunc(a.digests, func(d string) bool { return d != digest })
-	return len(a.digests) > 0
 }

@@ -146,8 +146,8 @@ func (w *workingCopy) collectState() error {
 	return os.Remove(left)
 }
 
-// handover is where the CLI looks for a local state to migrate to a new backend.
-func (w *workingCopy) handover() string { return filepath.Join(w.cli.Dir, cli.DefaultStatePath) }
+// migrationSource is where the CLI looks for a local state to migrate to a new backend.
+func (w *workingCopy) migrationSource() string { return filepath.Join(w.cli.Dir, cli.DefaultStatePath) }
 
 // releaseBackend lets init configure any backend, if no other has the state. If one
 // has, the CLI itself refuses a change.
@@ -157,8 +157,8 @@ func (w *workingCopy) releaseBackend() error {
 		return nil
 	}
 	kept, _ := os.ReadFile(w.dir.path(stateFile))
-	if offered, err := os.ReadFile(w.handover()); err == nil && len(kept) > 0 && bytes.Equal(offered, kept) {
-		if err := os.Remove(w.handover()); err != nil {
+	if offered, err := os.ReadFile(w.migrationSource()); err == nil && len(kept) > 0 && bytes.Equal(offered, kept) {
+		if err := os.Remove(w.migrationSource()); err != nil {
 			return err
 		}
 	}
@@ -174,9 +174,9 @@ func (w *workingCopy) noteBackend() error {
 	}
 	external := !isKeptByLoop(backend)
 	switch data, occupied, _ := readState(w.dir.path(stateFile)); {
-	case external && !rec.External && occupied && !exists(w.handover()):
+	case external && !rec.External && occupied && !exists(w.migrationSource()):
 		// The CLI empties this file once it has migrated the state.
-		if err := writeIfChanged(w.handover(), data); err != nil {
+		if err := writeIfChanged(w.migrationSource(), data); err != nil {
 			return err
 		}
 		if err := w.cli.ForgetBackend(); err != nil {
@@ -187,9 +187,29 @@ func (w *workingCopy) noteBackend() error {
 		return errs.Invalidf("the module's state is in a backend that it no longer declares: declare that again, or put the state at %s",
 			filepath.Join(w.cli.Dir, backend.StatePath))
 	}
-	if info, err := os.Lstat(w.handover()); err == nil && info.Size() == 0 {
-		_, _ = os.Remove(w.handover()), os.Remove(w.handover()+".backup")
+	if info, err := os.Lstat(w.migrationSource()); err == nil && info.Size() == 0 {
+		_, _ = os.Remove(w.migrationSource()), os.Remove(w.migrationSource()+".backup")
 	}
 	rec.Backend, rec.External, rec.PathGiven = backend, external, !external && w.cli.MaySetInBackend("path")
 	return nil
+}
+
+// openState makes sure that the CLI is not about to plan from a state that has lost
+// resources. It carries on from what a person has done with the CLI in the source.
+func (w *workingCopy) openState() error {
+	state := w.state()
+	if workspace := w.cli.Env["TF_WORKSPACE"]; state.path != "" && workspace != "" && workspace != "default" {
+		return errs.Invalidf("TF_WORKSPACE needs a backend other than local: use a configuration for each workspace")
+	}
+	if source := w.module.Source; source != "" { // A destroy has none.
+		if w.dir.record.Retained == "" {
+			if err := w.checkTakeover(); err != nil {
+				return err
+			}
+		}
+		if err := state.adopt(source); err != nil {
+			return err
+		}
+	}
+	return state.checkOrRestore()
 }

@@ -87,7 +87,7 @@ func (l *Loop) start() error {
 	case l.stopped:
 		return ErrStopped
 	case l.started:
-		return kind("the loop is already running", settle.ErrInvalid)
+		return errorOfKinds("the loop is already running", settle.ErrInvalid)
 	}
 	l.started = true
 	return nil

@@ -93,7 +93,7 @@ func TestOnlyTwoListingsInARowWithdraw(t *testing.T) {
 			assert.ErrorIs(t, l.next("", loop.OutcomeFailed).Err, errDown)
 		}
 		listings <- listing{configurations: []loop.Configuration{{Name: "x"}, {Name: "x"}}}
-		assert.ErrorContains(t, l.next("", loop.OutcomeFailed).Err, `two are named "x"`)
+		assert.ErrorContains(t, l.next("", loop.OutcomeFailed).Err, `two configurations are named "x"`)
 		listings <- listing{}
 		listings <- app(2)
 		l.next("app", loop.OutcomeUnchanged)

@@ -201,7 +201,7 @@ func (s settings) with(ctx context.Context, opts []Option) (*settings, error) {
 		}
 	}
 	if _, err := cli.Locate(ctx, s.cli); err != nil {
-		return nil, kind(err.Error(), err, ErrInvalid)
+		return nil, errorOfKinds(err.Error(), err, ErrInvalid)
 	}
 	return &s, nil
 }

@@ -175,7 +175,7 @@ func (p *pass) resolve(ctx context.Context, work *workingCopy, plan *plan) (*pla
 
 // errNeverApplied means that there may be resources, but no snapshot to destroy
 // them with.
-var errNeverApplied = kind("the loop has never applied it, so what its state holds is not the loop's to destroy", settle.ErrRefused)
+var errNeverApplied = errorOfKinds("the loop has never applied it, so what its state holds is not the loop's to destroy", settle.ErrRefused)
 
 // destroy destroys the resources, from the module that was last applied. It takes
 // steps 2 to 4 of reconcile.
@@ -250,7 +250,7 @@ func (p *pass) checkGates(ctx context.Context, work *workingCopy, plan *plan, ap
 		f.retained, f.retainedErr = p.dir.retained()
 	}
 	if f.record.Retained == "" && !plan.destroy && !approved && !p.observing() {
-		if f.displaced, err = work.displaced(ctx, plan); err != nil {
+		if f.pathDependent, err = work.pathDependent(ctx, plan); err != nil {
 			return false, err
 		}
 	}

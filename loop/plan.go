@@ -10,6 +10,7 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/settle/settle/internal/cli"
+	"github.com/settle/settle/internal/tree"
 )
 
 // A plan is what the loop knows of a plan that the CLI has saved.
@@ -102,20 +103,14 @@ func changesOf(plan *tfjson.Plan) (changes []Change) {
 	return changes
 }
 
-// appendStrings appends every string in a value that was decoded from JSON.
-func appendStrings(found []string, value any) []string {
-	switch value := value.(type) {
-	case string:
-		found = append(found, value)
-	case []any:
-		for _, element := range value {
-			found = appendStrings(found, element)
+// stringsIn returns every string in a value that was decoded from JSON.
+func stringsIn(value any) (found []string) {
+	tree.Walk(value, func(_ tree.Path, v any) (enter bool) {
+		if text, ok := v.(string); ok {
+			found = append(found, text)
 		}
-	case map[string]any:
-		for _, element := range value {
-			found = appendStrings(found, element)
-		}
-	}
+		return true
+	})
 	return found
 }
 
@@ -123,7 +118,7 @@ func appendStrings(found []string, value any) []string {
 func plannedStrings(plan *tfjson.Plan) (found []string) {
 	for _, rc := range plan.ResourceChanges {
 		if !rc.Change.Actions.NoOp() {
-			found = appendStrings(found, rc.Change.After)
+			found = append(found, stringsIn(rc.Change.After)...)
 		}
 	}
 	return found
@@ -141,7 +136,7 @@ func priorStrings(planPath string) (found []string, _ error) {
 	for _, resource := range state.Resources {
 		for _, instance := range resource.Instances {
 			if resource.Mode == tfjson.ManagedResourceMode {
-				found = appendStrings(found, instance.Attributes)
+				found = append(found, stringsIn(instance.Attributes)...)
 			}
 		}
 	}

@@ -87,13 +87,6 @@ func (r *record) neededVersion(hasUnsavedState bool) int {
 	return 1
 }
 
-// knownCLI saves asking an unchanged program for its version.
-type knownCLI struct {
-	Stamp   string     `json:"stamp"`
-	Flavor  cli.Flavor `json:"flavor"`
-	Version string     `json:"version"`
-}
-
 // unfinishedApply is written before an apply, and stays if that is cut short.
 type unfinishedApply struct {
 	Started time.Time `json:"started,omitzero"`

@@ -23,8 +23,8 @@ type entry struct {
 	name      string
 	inputs    inputs
 	approvals approvals
-	// known means that the source or the state directory has had it, and missed
-	// counts the listings since.
+	// known means that the source or the state directory has had the configuration, and
+	// missed counts the listings in a row that have lacked it.
 	known  bool
 	missed int
 
@@ -35,7 +35,7 @@ type entry struct {
 	failures  int
 	last      Result
 
-	// urgent means that the running pass was triggered, so news is expected of it.
+	// urgent means that the running pass was triggered, so its dependents wait for it.
 	urgent bool
 	// waiting means that its pass was, or may yet be, blocked for the sake of another entry.
 	waiting bool
@@ -110,7 +110,7 @@ func (l *Loop) dispatch(ctx context.Context, workers *sync.WaitGroup) (wait time
 			// It counts as waiting from now, in case its last dependent goes during the pass.
 			do, e.waiting = (*pass).withdraw, true
 		}
-		workers.Go(func() { l.serve(ctx, e, runner, do) })
+		workers.Go(func() { l.runPass(ctx, e, runner, do) })
 	}
 	return wait
 }
@@ -130,8 +130,9 @@ func (l *Loop) isBehind(e *entry, known map[*entry]bool) bool {
 	return known[e]
 }
 
-// passOn triggers the entries for which the pass that e has just made is news.
-func (l *Loop) passOn(e *entry, outcome Outcome, published string) {
+// triggerDependents triggers the entries that wait on the pass that e has just made: those
+// that take its outputs, and those whose destroy it may have held up.
+func (l *Loop) triggerDependents(e *entry, outcome Outcome, published string) {
 	changed := published != "" && (published != e.published || outcome == OutcomeApplied)
 	letGo := outcome != OutcomeBlocked && outcome != OutcomeFailed && (e.urgent || outcome != OutcomeUnchanged)
 	e.published = published
@@ -144,9 +145,9 @@ func (l *Loop) passOn(e *entry, outcome Outcome, published string) {
 	}
 }
 
-// serve makes one pass that dispatch has started, reports its result, and puts the
+// runPass makes one pass that dispatch has started, reports its result, and puts the
 // entry back in the schedule.
-func (l *Loop) serve(ctx context.Context, e *entry, runner *Runner, do job) {
+func (l *Loop) runPass(ctx context.Context, e *entry, runner *Runner, do job) {
 	before := l.shared.settings.Load()
 	result := runner.run(ctx, do)
 	if ctx.Err() != nil && result.abandoned() {
@@ -173,7 +174,7 @@ func (l *Loop) serve(ctx context.Context, e *entry, runner *Runner, do job) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.passOn(e, result.Outcome, published)
+	l.triggerDependents(e, result.Outcome, published)
 	e.waiting = result.waiting()
 	l.running--
 	e.running, e.ended, e.jitter = false, time.Now(), 2*rand.Float64()-1
@@ -236,7 +237,7 @@ func (l *Loop) list(ctx context.Context) error {
 	listed := make(map[string]inputs, len(configurations))
 	for _, c := range configurations {
 		if _, twice := listed[c.Name]; twice {
-			return invalid("two are named %q", c.Name)
+			return invalid("two configurations are named %q", c.Name)
 		}
 		listed[c.Name] = c.inputs()
 	}

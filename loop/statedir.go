@@ -143,7 +143,7 @@ func (d *configDir) readModule(in inputs, flavor cli.Flavor, blind bool) (*modul
 		VarFiles: in.varFiles, Variables: in.variables, Flavor: flavor,
 	})
 	if _, onDisk := errors.AsType[*fs.PathError](err); err != nil && (!onDisk || errors.Is(err, fs.ErrNotExist)) {
-		err = kind(err.Error(), err, errs.ErrInvalid)
+		err = errorOfKinds(err.Error(), err, errs.ErrInvalid)
 	}
 	if err != nil {
 		return nil, err

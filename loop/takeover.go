@@ -75,11 +75,11 @@ func inSource(source, name string) string {
 	return filepath.Join(source, name)
 }
 
-// displaced returns the addresses that the plan changes in a way that depends on where
+// pathDependent returns the addresses that the plan changes in a way that depends on where
 // the working copy is, as through abspath(path.module). It finds out by planning with the
 // copy moved, which also shows a path that is hashed or cut up, and then with it back, which
 // shows what differs in any two plans, as plantimestamp() does.
-func (w *workingCopy) displaced(ctx context.Context, p *plan) (addresses []string, _ error) {
+func (w *workingCopy) pathDependent(ctx context.Context, p *plan) (addresses []string, _ error) {
 	if !slices.ContainsFunc(p.changes, func(c Change) bool { return c.Action != ActionCreate && c.Action != ActionRead }) {
 		return nil, nil
 	}

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-version"
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/settle/settle/internal/cli"
@@ -22,36 +21,10 @@ import (
 	"github.com/settle/settle/internal/snapshot"
 )
 
-const (
-	// minimumCLI is the first version whose JSON output is stable.
-	minimumCLI = "1.0.0"
-	// lockTimeout rides out the locks that backends take for a moment.
-	lockTimeout = "-lock-timeout=2s"
-)
+// lockTimeout rides out the locks that backends take for a moment.
+const lockTimeout = "-lock-timeout=2s"
 
 var adviceToInit = regexp.MustCompile(`\b(terraform|tofu) init\b|Required plugins are not installed`)
-
-// findCLI locates the CLI. It asks the program for its version, and updates known,
-// only if the file has changed since known was recorded.
-func findCLI(ctx context.Context, name string, known *knownCLI) (cli.Binary, error) {
-	path, err := cli.Locate(ctx, name)
-	if err != nil {
-		return cli.Binary{}, err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return cli.Binary{}, err
-	}
-	stamp := snapshot.Hash(path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
-	binary := cli.Binary{Path: path, Flavor: known.Flavor}
-	if binary.Version, err = version.NewVersion(known.Version); err != nil || stamp != known.Stamp {
-		if binary, err = cli.Find(ctx, path, nil); err != nil {
-			return cli.Binary{}, err
-		}
-		*known = knownCLI{Stamp: stamp, Flavor: binary.Flavor, Version: binary.Version.String()}
-	}
-	return binary, binary.Require(minimumCLI)
-}
 
 // A workingCopy is a module's private copy in its [configDir], and the CLI that
 // runs there. Whatever its methods pass on from the CLI has the secrets taken out.
@@ -183,7 +156,7 @@ func (w *workingCopy) checkFitToDestroy(ctx context.Context) error {
 			return err
 		}
 		for _, rc := range shown.ResourceChanges {
-			values = appendStrings(values, rc.Change.Before)
+			values = append(values, stringsIn(rc.Change.Before)...)
 		}
 	}
 	if w.dir.record.widen(w.module.Affordable(w.module.Lacks(w.top, values))) {
@@ -369,26 +342,6 @@ func (w *workingCopy) checkNothingUnsaved() error {
 	return nil
 }
 
-// openState makes sure that the CLI is not about to plan from a state that has lost
-// resources. It carries on from what a person has done with the CLI in the source.
-func (w *workingCopy) openState() error {
-	state := w.state()
-	if workspace := w.cli.Env["TF_WORKSPACE"]; state.path != "" && workspace != "" && workspace != "default" {
-		return errs.Invalidf("TF_WORKSPACE needs a backend other than local: use a configuration for each workspace")
-	}
-	if source := w.module.Source; source != "" { // A destroy has none.
-		if w.dir.record.Retained == "" {
-			if err := w.checkTakeover(); err != nil {
-				return err
-			}
-		}
-		if err := state.adopt(source); err != nil {
-			return err
-		}
-	}
-	return state.checkOrRestore()
-}
-
 var stepOfEvent = map[tfjson.LogMessageType]Step{
 	cli.EventApplyStart: StepResourceStarted, cli.EventApplyProgress: StepResourceRunning,
 	cli.EventApplyComplete: StepResourceDone, cli.EventApplyErrored: StepResourceFailed,
@@ -418,10 +371,10 @@ func (w *workingCopy) publicError(err error) error {
 		return locked
 	}
 	if isModulesFault(failure) {
-		return kind(w.redact(failure.Error()), failure.Cause, errs.ErrInvalid)
+		return errorOfKinds(w.redact(failure.Error()), failure.Cause, errs.ErrInvalid)
 	}
 	// The diagnostics still have the secrets, so only the cause of the exit is wrapped.
-	return kind(w.redact(failure.Error()), failure.Cause)
+	return errorOfKinds(w.redact(failure.Error()), failure.Cause)
 }
 
 // shortEnv is the length under which a variable of the environment is taken for
