@@ -86,7 +86,7 @@ func (c *EffectiveHPAController) Reconcile(ctx context.Context, req reconcile.Re
 	wait, err := c.handBack(ctx, req.NamespacedName, e, now)
 	if e != nil && !apierrors.IsConflict(err) {
 		var next time.Duration
-		next, err = c.settle(ctx, e, err, now)
+		next, err = c.makePass(ctx, e, err, now)
 		wait = sooner(sooner(wait, next), c.settings.Resync)
 	}
 	switch {
@@ -98,9 +98,9 @@ func (c *EffectiveHPAController) Reconcile(ctx context.Context, req reconcile.Re
 	return reconcile.Result{RequeueAfter: min(wait, c.settings.Resync)}, nil
 }
 
-// settle makes one pass, unless an HPA could not be handed back, and records the
+// makePass makes one pass, unless an HPA could not be handed back, and records the
 // outcome. It returns when the floor may next change.
-func (c *EffectiveHPAController) settle(ctx context.Context, e *ehpa.EffectiveHorizontalPodAutoscaler, handBackErr error, now time.Time) (time.Duration, error) {
+func (c *EffectiveHPAController) makePass(ctx context.Context, e *ehpa.EffectiveHorizontalPodAutoscaler, handBackErr error, now time.Time) (time.Duration, error) {
 	p := &pass{EffectiveHPAController: c, e: e, before: e.Status.DeepCopy(), now: now}
 	var outcome *failure
 	if handBackErr != nil {

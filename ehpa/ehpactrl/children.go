@@ -30,7 +30,7 @@ func reconcileChild[T any, P child[T]](ctx context.Context, p *pass, desired P, 
 	case err != nil:
 		return nil, err
 	case desired != nil:
-		return settleChild(ctx, p, stored, desired, merge)
+		return createOrUpdate(ctx, p, stored, desired, merge)
 	case stored != nil:
 		return nil, p.remove(ctx, stored)
 	}
@@ -58,18 +58,18 @@ func getChild[T any, P child[T]](ctx context.Context, p *pass, needed bool) (P, 
 	return nil, nil
 }
 
-// settleChild creates a child, or updates it if merge finds a difference. The
+// createOrUpdate creates a child, or updates it if merge finds a difference. The
 // update carries the version whose owner was checked. If it fails, the child is
 // returned as it still is.
-func settleChild[T any, P child[T]](ctx context.Context, p *pass, stored, desired P, merge func(stored, desired P) bool) (P, error) {
+func createOrUpdate[T any, P child[T]](ctx context.Context, p *pass, stored, desired P, merge func(stored, desired P) bool) (P, error) {
 	if stored == nil {
-		return desired, p.report("Created", "create", desired, p.client.Create(ctx, desired))
+		return desired, p.noteWrite("Created", "create", desired, p.client.Create(ctx, desired))
 	}
 	merged := stored.DeepCopyObject().(P)
 	if !merge(merged, desired) {
 		return stored, nil
 	}
-	if err := p.report("Updated", "update", merged, p.client.Update(ctx, merged)); err != nil {
+	if err := p.noteWrite("Updated", "update", merged, p.client.Update(ctx, merged)); err != nil {
 		return stored, err
 	}
 	return merged, nil
@@ -80,11 +80,11 @@ func (p *pass) remove(ctx context.Context, obj client.Object) error {
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	return p.report("Deleted", "delete", obj, err)
+	return p.noteWrite("Deleted", "delete", obj, err)
 }
 
-// report turns the outcome of a write into an event or an error.
-func (p *pass) report(done, verb string, obj client.Object, err error) error {
+// noteWrite turns the outcome of a write into an event or an error.
+func (p *pass) noteWrite(done, verb string, obj client.Object, err error) error {
 	kind := kindOf(obj)
 	if err != nil {
 		return fmt.Errorf("%s %s %s: %w", verb, kind, obj.GetName(), err)

@@ -63,10 +63,6 @@ func WithWorkers(n int) Option {
 func newSettings(opts []Option) settings {
 	s := settings{Settings: kube.DefaultSettings(), clock: clock.RealClock{}}
 	s.Resync = 15 * time.Second
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&s)
-		}
-	}
+	kube.Configure(&s, opts)
 	return s
 }

@@ -81,8 +81,8 @@ func (p *pass) run(ctx context.Context) *failure {
 			return failed(ehpa.ReasonFailedReconcileHPA, cmp.Or(err, rivalry))
 		}
 	}
-	if failed := p.plan(ctx, hpa, target, func(observed ehpa.Observed) (ehpa.Decision, error) { return ehpa.Plan(e, observed, p.now) }); failed != nil {
-		return failed
+	if outcome := p.plan(ctx, hpa, target, func(observed ehpa.Observed) (ehpa.Decision, error) { return ehpa.Plan(e, observed, p.now) }); outcome != nil {
+		return outcome
 	}
 
 	// An HPA's target must be there for as long as the HPA points at it, so a
@@ -168,7 +168,7 @@ func (p *pass) reconcileHPA(ctx context.Context, stored *autoscalingv2.Horizonta
 			desired.Spec.MinReplicas = &held // External metrics carry the rest of the floor
 		}
 	}
-	hpa, err := settleChild(ctx, p, stored, desired, ehpa.MergeHPA)
+	hpa, err := createOrUpdate(ctx, p, stored, desired, ehpa.MergeHPA)
 	if err != nil {
 		return err
 	}

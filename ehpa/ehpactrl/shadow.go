@@ -14,8 +14,8 @@ import (
 	"github.com/settle/settle/ehpa"
 )
 
-// lookEvery is as often as an HPA takes a reading.
-const lookEvery = 15 * time.Second
+// shadowInterval is how often a shadow is scored: as often as an HPA takes a reading.
+const shadowInterval = 15 * time.Second
 
 // shadows holds the simulation of each autoscaler under Shadow. Only the worker
 // that is reconciling an autoscaler touches its simulation.
@@ -67,13 +67,13 @@ func (p *pass) runShadow(ctx context.Context, target *scale) *failure {
 		return &failure{reason: ehpa.ReasonNothingToShadow, err: fmt.Errorf("%s has no HPA, and nothing scales it: create one, or use another scaleStrategy", target)}
 	}
 	var report ehpa.ShadowReport
-	if failed := p.plan(ctx, others[0], target, func(observed ehpa.Observed) (ehpa.Decision, error) {
+	if outcome := p.plan(ctx, others[0], target, func(observed ehpa.Observed) (ehpa.Decision, error) {
 		report, err = p.shadows.of(e).Observe(e, observed, p.now)
 		return report.Decision, err
-	}); failed != nil {
-		return failed
+	}); outcome != nil {
+		return outcome
 	}
-	p.decision.RequeueAfter = sooner(p.decision.RequeueAfter, lookEvery)
+	p.decision.RequeueAfter = sooner(p.decision.RequeueAfter, shadowInterval)
 	e.Status.Floor, e.Status.ExpectReplicas, e.Status.Shadow = new(p.decision.Floor), new(report.Replicas), &report.Status
 	p.metrics.recordShadow(e, report)
 

@@ -55,7 +55,7 @@ func withinBounds(hpa *autoscalingv2.HorizontalPodAutoscaler, replicas int32) in
 
 // updateStatus records the outcome of the pass. What is news becomes an event,
 // but only once it is stored, so that a retry does not repeat it.
-func (p *pass) updateStatus(ctx context.Context, failed *failure) error {
+func (p *pass) updateStatus(ctx context.Context, outcome *failure) error {
 	e, d := p.e, p.decision
 	var news []string
 	set := func(conditionType string, holds bool, reason, message string) {
@@ -64,8 +64,8 @@ func (p *pass) updateStatus(ctx context.Context, failed *failure) error {
 		}
 	}
 	switch floor := fmt.Sprintf("floor %d from %s", d.Floor, d.Reason); {
-	case failed != nil:
-		set(ehpa.ConditionReady, false, failed.reason, failed.err.Error())
+	case outcome != nil:
+		set(ehpa.ConditionReady, false, outcome.reason, outcome.err.Error())
 	case d.Paused:
 		set(ehpa.ConditionReady, true, ehpa.ReasonPaused, floor)
 	default:

@@ -49,7 +49,7 @@ func (c *SubstituteController) SetupWithManager(mgr manager.Manager) error {
 		Complete(c)
 }
 
-// Reconcile makes one Substitute a likeness of its workload.
+// Reconcile gives one Substitute its workload's selector and replicas.
 func (c *SubstituteController) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	s := &ehpa.Substitute{}
 	if err := c.client.Get(ctx, req.NamespacedName, s); err != nil {

@@ -30,7 +30,7 @@ const loanAnnotation = "autoscaling.settle.dev/taken-over"
 // had. That is time for a first forecast, and a default stabilization window.
 const handoverHold = 5 * time.Minute
 
-// loan is the value of loanAnnotation.
+// A loan records that an autoscaler has taken an HPA over. It is the value of loanAnnotation.
 type loan struct {
 	// By is the autoscaler's name.
 	By string `json:"by"`
@@ -140,7 +140,7 @@ func (p *pass) takeOver(ctx context.Context, target *scale) (*autoscalingv2.Hori
 }
 
 // handBack returns the HPAs that the named autoscaler has taken over and no longer
-// wants. It is nil if it is gone. The result says when to call again, if ever.
+// wants. e is nil if the autoscaler is gone. The result says when to call again, if ever.
 func (c *EffectiveHPAController) handBack(ctx context.Context, key client.ObjectKey, e *ehpa.EffectiveHorizontalPodAutoscaler, now time.Time) (wait time.Duration, err error) {
 	var all autoscalingv2.HorizontalPodAutoscalerList
 	if err := c.client.List(ctx, &all, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {

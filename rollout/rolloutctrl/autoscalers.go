@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/rollout"
 )
 
@@ -30,7 +31,7 @@ type autoscalers struct {
 func (a autoscalers) watches() []client.Object {
 	objects := []client.Object{&autoscalingv2.HorizontalPodAutoscaler{}}
 	if a.hasEHPA {
-		objects = append(objects, objectOf(ehpaKind))
+		objects = append(objects, kube.Unstructured(ehpaKind))
 	}
 	return objects
 }
@@ -47,8 +48,8 @@ func (a autoscalers) hpas(ctx context.Context, namespace string) ([]autoscalingv
 	return list.Items, err
 }
 
-// target reports whether an HPA or an ehpa targets the orchestrator.
-func (a autoscalers) target(ctx context.Context, ro *rollout.RolloutOrchestrator) (bool, error) {
+// targets reports whether an HPA or an ehpa targets the orchestrator.
+func (a autoscalers) targets(ctx context.Context, ro *rollout.RolloutOrchestrator) (bool, error) {
 	hpas, err := a.hpas(ctx, ro.Namespace)
 	var refs []autoscalingv2.CrossVersionObjectReference
 	for i := range hpas {

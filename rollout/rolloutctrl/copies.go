@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/settle/settle/internal/kube"
 )
 
 // The revisions of a workload are copies of its Deployment and its Service. Both
@@ -121,7 +123,7 @@ func (w *workload) makeLatest(replicas int32) (writes []write) {
 // readWhole reads a Deployment again, with the fields that a newer Kubernetes has
 // than our types. It fails with a conflict if the spec is no longer d's.
 func (w *workload) readWhole(ctx context.Context, d *appsv1.Deployment) (*unstructured.Unstructured, error) {
-	whole := objectOf(deploymentKind)
+	whole := kube.Unstructured(deploymentKind)
 	err := w.live.Get(ctx, client.ObjectKeyFromObject(d), whole)
 	if err == nil && (whole.GetUID() != d.UID || whole.GetGeneration() != d.Generation) {
 		err = apierrors.NewConflict(appsv1.Resource("deployments"), d.Name, errors.New("its spec has changed"))
@@ -134,7 +136,7 @@ func (w *workload) copySource(ctx context.Context, replicas int32) error {
 	if err != nil {
 		return err
 	}
-	made, meta := objectOf(deploymentKind), w.metaOfLatest()
+	made, meta := kube.Unstructured(deploymentKind), w.metaOfLatest()
 	made.SetNamespace(meta.Namespace)
 	made.SetName(meta.Name)
 	made.SetLabels(meta.Labels)
@@ -168,8 +170,8 @@ func (w *workload) revertTemplate() write {
 	}}
 }
 
-// collect deletes a revision.
-func (w *workload) collect(name string) (writes []write) {
+// deleteRevision returns the writes that delete a revision's Deployment and Service.
+func (w *workload) deleteRevision(name string) (writes []write) {
 	remove := func(kind string, obj client.Object) {
 		writes = append(writes, write{fmt.Sprintf("delete %s %s", kind, name), func(ctx context.Context) error {
 			return client.IgnoreNotFound(w.client.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID())}, client.PropagationPolicy(metav1.DeletePropagationBackground)))

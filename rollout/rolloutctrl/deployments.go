@@ -31,38 +31,39 @@ func (httpRouteDriver) watches() []client.Object {
 	return []client.Object{&gatewayv1.HTTPRoute{}, &corev1.Service{}}
 }
 
-// site is what the driver has read for one orchestrator.
-type site struct {
+// httpRoutePass is what the driver has read for one orchestrator, from which it then
+// plans the writes.
+type httpRoutePass struct {
 	httpRouteDriver
-	*view
+	*observation
 	backends
 	reader client.Reader
 	ro     *rollout.RolloutOrchestrator
 
 	rules       rules
-	astray      bool                          // some rule must be given the last split again
+	diverged    bool                          // some rule must be given the last split again
 	deployments map[string]*appsv1.Deployment // by revision, without those that do not exist
 	conflicts   map[string]error              // by the Deployment that an HPA scales
 }
 
-func (d httpRouteDriver) observe(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator) (*view, error) {
-	s := &site{httpRouteDriver: d, view: newView(), reader: reader, ro: ro, deployments: map[string]*appsv1.Deployment{}}
+func (d httpRouteDriver) observe(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator) (*observation, error) {
+	s := &httpRoutePass{httpRouteDriver: d, observation: newObservation(), reader: reader, ro: ro, deployments: map[string]*appsv1.Deployment{}}
 	s.services = map[string]*corev1.Service{}
 	var err error
-	if s.rules, err = readRules(ctx, reader, ro, s.view); err != nil {
+	if s.rules, err = readRules(ctx, reader, ro, s.observation); err != nil {
 		return nil, err
 	}
-	if s.workload, err = d.readWorkload(ctx, reader, ro, s.view); err != nil {
+	if s.workload, err = d.readWorkload(ctx, reader, ro, s.observation); err != nil {
 		return nil, err
 	}
 	for _, r := range s.rules {
-		r.identify(s.view, s.workload)
+		r.identify(s.observation, s.workload)
 	}
 	if err := s.readRevisions(ctx); err != nil {
 		return nil, err
 	}
-	s.rules = slices.DeleteFunc(s.rules, (*rule).isLost)
-	if s.astray = s.rules.observe(s.view, ro.Status.WrittenSplit, s.workload.retiredSource()); s.astray {
+	s.rules = slices.DeleteFunc(s.rules, (*rule).isAllForeign)
+	if s.diverged = s.rules.observe(s.observation, ro.Status.WrittenSplit, s.workload.retiredSource()); s.diverged {
 		ro.Status.ConfirmedAt = nil
 	}
 	if len(s.rules) == 0 && ro.DeletionTimestamp == nil {
@@ -71,16 +72,16 @@ func (d httpRouteDriver) observe(ctx context.Context, reader client.Reader, ro *
 	if err := s.readAutoscalers(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.workload.survey(ctx, s.rules, s.view); err != nil {
+	if err := s.workload.findUnused(ctx, s.rules, s.observation); err != nil {
 		return nil, err
 	}
 	s.selector, s.writes = s.selectPods, s.plannedWrites
-	return s.view, nil
+	return s.observation, nil
 }
 
 // readRevisions reads the orchestrator's revisions, and the Services of all that
 // the rules list. Until it has a start of its own, those with traffic are it.
-func (s *site) readRevisions(ctx context.Context) error {
+func (s *httpRoutePass) readRevisions(ctx context.Context) error {
 	own := s.ro.RevisionNames()
 	hasStart := len(s.ro.Spec.InitialRevisions) > 0 || len(s.ro.Status.TargetRevisions) > 0
 	listed, weighted := s.rules.backends()
@@ -99,13 +100,13 @@ func (s *site) readRevisions(ctx context.Context) error {
 			return err
 		}
 		if hasStart && !slices.Contains(own, name) && !s.workload.isSource(name) && !s.workload.made(name) {
-			s.refuseStranger(name)
+			s.refuseUnknownBackend(name)
 		}
 	}
 	return nil
 }
 
-func (s *site) readRevision(ctx context.Context, name string) error {
+func (s *httpRoutePass) readRevision(ctx context.Context, name string) error {
 	deployment, err := find[appsv1.Deployment](ctx, s.reader, s.ro, name)
 	if service := s.services[name]; deployment != nil && s.workload.isTaken(deployment) || service != nil && s.workload.isTaken(service) {
 		s.refuse(rollout.ReasonConflict, "the name %s is taken by an object that is not this orchestrator's", name)
@@ -120,7 +121,7 @@ func (s *site) readRevision(ctx context.Context, name string) error {
 		return err
 	}
 	if !s.workload.isSource(name) { // whose Service reaches the pods of all revisions
-		if _, pods.InUse, err = s.rules.use(ctx, s.cache, s.ro.Namespace, name); err != nil {
+		if _, pods.InUse, err = s.rules.usage(ctx, s.cache, s.ro.Namespace, name); err != nil {
 			return err
 		}
 	}
@@ -150,7 +151,7 @@ func (s *site) readRevision(ctx context.Context, name string) error {
 // checkEndpoints counts no pod of a revision as ready while its Service is known
 // to reach none. A proxy learns of the first one some time after we do, and would
 // fail the revision's requests until then.
-func (s *site) checkEndpoints(ctx context.Context, name string, pods rollout.Pods) (rollout.Pods, error) {
+func (s *httpRoutePass) checkEndpoints(ctx context.Context, name string, pods rollout.Pods) (rollout.Pods, error) {
 	var list discoveryv1.EndpointSliceList
 	service := s.workload.serviceOf(name)
 	err := s.reader.List(ctx, &list, client.InNamespace(s.ro.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: service})
@@ -162,15 +163,15 @@ func (s *site) checkEndpoints(ctx context.Context, name string, pods rollout.Pod
 	return pods, err
 }
 
-func (s *site) isWeighted(name string) bool {
+func (s *httpRoutePass) isWeighted(name string) bool {
 	_, weighted := s.rules.backends()
 	return slices.Contains(weighted, name)
 }
 
-// refuseStranger refuses a backend with traffic that is none of the revisions,
+// refuseUnknownBackend refuses a backend with traffic that is none of the revisions,
 // and leaves it alone. Only if it is sure to have no pod, as a revision that was
 // retired long ago is, does the planner see it, and can rescue its traffic.
-func (s *site) refuseStranger(name string) {
+func (s *httpRoutePass) refuseUnknownBackend(name string) {
 	pods := s.Revisions[name]
 	alive := pods.OnDemand || pods.Requested > 0 && !pods.Missing
 	for _, r := range s.rules {
@@ -186,7 +187,7 @@ func (s *site) refuseStranger(name string) {
 	s.Revisions[name] = rollout.Pods{}
 }
 
-func (s *site) readAutoscalers(ctx context.Context) (err error) {
+func (s *httpRoutePass) readAutoscalers(ctx context.Context) (err error) {
 	if s.conflicts, err = s.autoscalers.conflicts(ctx, s.ro); err != nil {
 		return err
 	}
@@ -199,7 +200,7 @@ func (s *site) readAutoscalers(ctx context.Context) (err error) {
 		s.ownsReplicas = true
 	}
 	if !slices.ContainsFunc(status.Revisions, func(name string) bool { return s.conflicts[name] != nil }) {
-		autoscaled, err := s.autoscalers.target(ctx, s.ro)
+		autoscaled, err := s.autoscalers.targets(ctx, s.ro)
 		s.ownsReplicas = s.ownsReplicas || autoscaled
 		return err
 	}
@@ -212,7 +213,7 @@ func (s *site) readAutoscalers(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *site) selectPods(revisions []string) string {
+func (s *httpRoutePass) selectPods(revisions []string) string {
 	if s.workload != nil && s.workload.source != nil {
 		return metav1.FormatLabelSelector(s.workload.source.Spec.Selector)
 	}
@@ -227,7 +228,7 @@ func (s *site) selectPods(revisions []string) string {
 
 // plannedWrites refuses to fight an HPA over replicas. Between rollouts they are
 // left alone, so one may run then. So may one on a workload that is handed back.
-func (s *site) plannedWrites(step rollout.Step) (writes []write, refusal error) {
+func (s *httpRoutePass) plannedWrites(step rollout.Step) (writes []write, refusal error) {
 	handingBack := s.ro.DeletionTimestamp != nil
 	for _, name := range step.Status.Revisions {
 		if !step.Status.Finished && !handingBack {
@@ -246,7 +247,7 @@ func (s *site) plannedWrites(step rollout.Step) (writes []write, refusal error) 
 	switch {
 	case handingBack && s.workload != nil && s.workload.source == nil:
 		split = rollout.Split{s.workload.name: 100}
-	case len(split) == 0 && s.astray:
+	case len(split) == 0 && s.diverged:
 		split = rollout.SplitOf(s.Traffic)
 	}
 	if len(split) == 0 {

@@ -19,11 +19,11 @@ type driver interface {
 	// observe reads the router and its revisions through reader. It may
 	// complete ro, which is a copy, with what it learns. It sees as much as it
 	// can in spite of a refusal, so that traffic can still be rescued.
-	observe(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator) (*view, error)
+	observe(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator) (*observation, error)
 }
 
-// view is what a driver saw.
-type view struct {
+// An observation is what a driver has read of one orchestrator's router and revisions.
+type observation struct {
 	rollout.Observed
 	// refusal is the first reason why the rollout may not go on.
 	refusal error
@@ -46,11 +46,11 @@ type view struct {
 	writes func(step rollout.Step) ([]write, error)
 }
 
-func newView() *view {
-	return &view{Observed: rollout.Observed{Revisions: map[string]rollout.Pods{}}, missing: map[string]string{}}
+func newObservation() *observation {
+	return &observation{Observed: rollout.Observed{Revisions: map[string]rollout.Pods{}}, missing: map[string]string{}}
 }
 
-func (v *view) refuse(reason, format string, args ...any) {
+func (v *observation) refuse(reason, format string, args ...any) {
 	v.refusal = cmp.Or(v.refusal, refuse(reason, format, args...))
 }
 

@@ -29,14 +29,8 @@ const (
 
 var knativeServiceKind = schema.GroupVersionKind{Group: "serving.knative.dev", Version: "v1", Kind: rollout.KindKnativeService}
 
-func objectOf(kind schema.GroupVersionKind) *unstructured.Unstructured {
-	u := &unstructured.Unstructured{}
-	u.SetGroupVersionKind(kind)
-	return u
-}
-
 func knativeObject(kind string) *unstructured.Unstructured {
-	return objectOf(knativeServiceKind.GroupVersion().WithKind(kind))
+	return kube.Unstructured(knativeServiceKind.GroupVersion().WithKind(kind))
 }
 
 // knativeStatus is what the status of every Knative object has.
@@ -87,15 +81,15 @@ func (knativeDriver) watches() []client.Object {
 	return []client.Object{knativeObject("Service"), knativeObject("Route"), knativeObject("Revision")}
 }
 
-func (d knativeDriver) observe(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator) (*view, error) {
-	ref, v := routeOf(ro), newView()
+func (d knativeDriver) observe(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator) (*observation, error) {
+	ref, v := routeOf(ro), newObservation()
 	v.service = &rollout.Service{}
 	service, _, err := getKnative(ctx, reader, ro, "Service", ref.Name, v.service)
 	if service == nil {
 		return nil, cmp.Or(err, refuse(rollout.ReasonRouteMissing, "%s does not exist", routerName(ref)))
 	}
 	v.refusal = resolveTarget(ro.Spec.TargetRevisions, v.service)
-	served, err := v.observeRoute(ctx, reader, ro)
+	served, err := observeKnativeRoute(ctx, reader, ro, v)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +116,7 @@ func (d knativeDriver) observe(ctx context.Context, reader client.Reader, ro *ro
 		}
 		v.refusal = cmp.Or(v.refusal, revision.fault)
 		for _, entries := range [][]rollout.TargetRevision{ro.Spec.TargetRevisions, ro.Spec.InitialRevisions, v.Traffic} {
-			revision.lendScales(entries)
+			revision.defaultScales(entries)
 		}
 		if v.Revisions[name], err = d.countPods(ctx, reader, revision, v.Traffic, goal); err != nil {
 			return nil, err
@@ -152,8 +146,8 @@ func resolveTarget(target []rollout.TargetRevision, service *rollout.Service) er
 	return nil
 }
 
-// observeRoute sets the traffic in v, and returns what the Route serves.
-func (v *view) observeRoute(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator) ([]rollout.TargetRevision, error) {
+// observeKnativeRoute sets the traffic in v, and returns what the Route serves.
+func observeKnativeRoute(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator, v *observation) ([]rollout.TargetRevision, error) {
 	var route rollout.Route
 	_, ready, err := getKnative(ctx, reader, ro, "Route", v.service.Name, &route)
 	// Where the Service still floats on its latest ready Revision, only the
@@ -174,7 +168,7 @@ func (v *view) observeRoute(ctx context.Context, reader client.Reader, ro *rollo
 	return route.Status.Traffic, err
 }
 
-func lists(traffic []rollout.TargetRevision, name string) bool {
+func hasRevision(traffic []rollout.TargetRevision, name string) bool {
 	return slices.ContainsFunc(traffic, func(e rollout.TargetRevision) bool { return e.RevisionName == name })
 }
 
@@ -183,7 +177,7 @@ func lists(traffic []rollout.TargetRevision, name string) bool {
 // Revision that nothing reaches, which stays for good where nothing scales to zero.
 func (d knativeDriver) countPods(ctx context.Context, reader client.Reader, revision *knativeRevision, traffic, goal []rollout.TargetRevision) (pods rollout.Pods, err error) {
 	name := revision.own.Name
-	listed := lists(traffic, name)
+	listed := hasRevision(traffic, name)
 	tagged := slices.ContainsFunc(traffic, func(e rollout.TargetRevision) bool { return e.RevisionName == name && e.Tag != "" })
 	idle := revision.pinned == 0 && rollout.SplitOf(traffic)[name] == 0 && rollout.SplitOf(goal)[name] == 0
 	if idle && (tagged || revision.hasOtherRoute()) {
@@ -232,7 +226,7 @@ func (d knativeDriver) writes(step rollout.Step, object *unstructured.Unstructur
 			scales = step.Traffic[i]
 		}
 		pods, planned := step.Replicas[name]
-		wasListed := lists(service.Spec.Traffic, name)
+		wasListed := hasRevision(service.Spec.Traffic, name)
 		if !planned && !step.Status.Finished && wasListed {
 			pods = revision.pinned
 		}
@@ -240,8 +234,8 @@ func (d knativeDriver) writes(step rollout.Step, object *unstructured.Unstructur
 		case revision.fault != nil:
 		case pods > 0:
 			pins = append(pins, revision.pin(d.client, pods)...)
-		case !lists(traffic, name):
-			if !wasListed && !lists(served, name) {
+		case !hasRevision(traffic, name):
+			if !wasListed && !hasRevision(served, name) {
 				releases = append(releases, revision.restore(d.client)...)
 			}
 		case planned:
@@ -251,7 +245,7 @@ func (d knativeDriver) writes(step rollout.Step, object *unstructured.Unstructur
 		}
 		// A failed Revision keeps the whole Route from changing, so one that is
 		// on its way out is unlisted as soon as it has no traffic.
-		if pods > 0 && !lists(traffic, name) && (!revision.failed || goal[name] > 0) {
+		if pods > 0 && !hasRevision(traffic, name) && (!revision.failed || goal[name] > 0) {
 			list(name, "", 0)
 		}
 	}

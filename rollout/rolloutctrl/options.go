@@ -58,11 +58,7 @@ func WithRegisterer(r prometheus.Registerer) Option {
 
 func newSettings(opts []Option) (settings, error) {
 	s := settings{Settings: kube.DefaultSettings()}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&s)
-		}
-	}
+	kube.Configure(&s, opts)
 	if s.gate != nil && s.gateInterval <= 0 {
 		return s, fmt.Errorf("the gate's interval must be positive, not %s", s.gateInterval)
 	}

@@ -253,7 +253,7 @@ func (r *reconciler) ownWrites(ctx context.Context, ro *rollout.RolloutOrchestra
 	var writes []write
 	edit := func(what string, change func()) {
 		writes = append(writes, write{what, func(ctx context.Context) error {
-			base := client.MergeFromWithOptions(ro.DeepCopy(), client.MergeFromWithOptimisticLock{})
+			base := kube.LockedPatch(ro.DeepCopy())
 			change()
 			return r.client.Patch(ctx, ro, base)
 		}})
@@ -270,7 +270,7 @@ func (r *reconciler) ownWrites(ctx context.Context, ro *rollout.RolloutOrchestra
 	if ro.Spec.Replicas != nil || status.Replicas == nil {
 		return writes, nil
 	}
-	autoscaled, err := r.autoscalers.target(ctx, ro)
+	autoscaled, err := r.autoscalers.targets(ctx, ro)
 	if autoscaled {
 		edit("set replicas for an autoscaler", func() { ro.Spec.Replicas = new(max(1, *status.Replicas)) })
 	}

@@ -45,10 +45,10 @@ var scaleKeys = []string{rollout.AnnotationMinScale, rollout.AnnotationMaxScale,
 type knativeRevision struct {
 	object *unstructured.Unstructured
 	failed bool
-	pinned int32 // 0 if it is not
+	pinned int32 // the pods that it is pinned at, or 0
 	fault  error // why its scales cannot be read, which leaves them untouched
 
-	// What it has without our overrides.
+	// What the Revision has without the driver's overrides.
 	own            rollout.RevisionRecord
 	ownAnnotations map[string]string
 	ownScale       string // a value for annotationOwnScale
@@ -127,9 +127,9 @@ func (r *knativeRevision) hasOtherRoute() bool {
 	})
 }
 
-// lendScales gives the Revision's own scales to its entries, where none of them
+// defaultScales gives the Revision's own scales to its entries, where none of them
 // sets one.
-func (r *knativeRevision) lendScales(entries []rollout.TargetRevision) {
+func (r *knativeRevision) defaultScales(entries []rollout.TargetRevision) {
 	low, high := rollout.ReadIntRevisionRecord(r.own)
 	var first *rollout.TargetRevision
 	for i := range entries {

@@ -24,7 +24,7 @@ const backendsIndex = "rollout.settle.dev/backends"
 type rules []*rule
 
 // readRules leaves out the rules that it cannot find, and refuses them in v.
-func readRules(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator, v *view) (rules, error) {
+func readRules(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator, v *observation) (rules, error) {
 	var all rules
 	routes := map[string]*gatewayv1.HTTPRoute{}
 	for _, ref := range routesOf(ro) {
@@ -66,9 +66,9 @@ func (all rules) backends() (listed, weighted []string) {
 }
 
 // observe sets the traffic in v. If the rules disagree, or one sends traffic to
-// stale, they are astray: the traffic is then the split that was last written,
+// stale, they have diverged: the traffic is then the split that was last written,
 // which has its pods, and all are given that again.
-func (all rules) observe(v *view, last rollout.Split, stale string) (astray bool) {
+func (all rules) observe(v *observation, last rollout.Split, stale string) (diverged bool) {
 	v.Traffic = last.TargetRevisions()
 	for i, r := range all {
 		split := r.traffic()
@@ -82,10 +82,10 @@ func (all rules) observe(v *view, last rollout.Split, stale string) (astray bool
 		case i == 0:
 			v.Traffic = split.TargetRevisions()
 		}
-		if objection := r.objection(); objection != "" && v.Cause == "" {
-			v.Cause = objection
+		if why := r.whyNotServed(); why != "" && v.Cause == "" {
+			v.Cause = why
 			if len(all) > 1 {
-				v.Cause = fmt.Sprintf("%s: %s", r, objection)
+				v.Cause = fmt.Sprintf("%s: %s", r, why)
 			}
 		}
 	}
@@ -113,9 +113,9 @@ func (all rules) writes(c client.Client, split, goal rollout.Split, b backends) 
 	return writes, refusal
 }
 
-// use reports whether any rule lists a Service, and whether one that is not among
+// usage reports whether any rule lists a Service, and whether one that is not among
 // all sends it traffic.
-func (all rules) use(ctx context.Context, cache client.Reader, namespace, service string) (listed, elsewhere bool, err error) {
+func (all rules) usage(ctx context.Context, cache client.Reader, namespace, service string) (listed, elsewhere bool, err error) {
 	var list gatewayv1.HTTPRouteList
 	key := namespace + "/" + service
 	err = cache.List(ctx, &list, client.MatchingFields{backendsIndex: key}, client.UnsafeDisableDeepCopy)

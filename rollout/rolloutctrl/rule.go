@@ -54,7 +54,7 @@ func ruleOf(route *gatewayv1.HTTPRoute, ref rollout.RouteRef) (*rule, error) {
 
 // identify finds the revision behind each backend, and refuses in v those that
 // cannot have one.
-func (r *rule) identify(v *view, w *workload) {
+func (r *rule) identify(v *observation, w *workload) {
 	r.names = make([]string, len(r.backends))
 	for i, b := range r.backends {
 		switch name := w.revisionOf(string(b.Name)); {
@@ -68,8 +68,8 @@ func (r *rule) identify(v *view, w *workload) {
 	}
 }
 
-// isLost reports whether all of the rule's traffic goes to foreign backends.
-func (r *rule) isLost() bool {
+// isAllForeign reports whether all of the rule's traffic goes to foreign backends.
+func (r *rule) isAllForeign() bool {
 	return len(r.traffic()) == 0 && slices.ContainsFunc(r.backends, func(b gatewayv1.HTTPBackendRef) bool { return weightOf(b) > 0 })
 }
 
@@ -101,9 +101,9 @@ func (r *rule) traffic() rollout.Split {
 	return split
 }
 
-// objection says why the route does not count as served, or is empty if every
+// whyNotServed says why the route does not count as served, or is empty if every
 // parent has accepted its present generation.
-func (r *rule) objection() string {
+func (r *rule) whyNotServed() string {
 	if len(r.route.Spec.ParentRefs) == 0 {
 		return "the HTTPRoute has no parent"
 	}

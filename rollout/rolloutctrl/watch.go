@@ -58,7 +58,7 @@ func routesOf(ro *rollout.RolloutOrchestrator) []rollout.RouteRef {
 	return append([]rollout.RouteRef{routeOf(ro)}, ro.Spec.AdditionalRouteRefs...)
 }
 
-func reads(obj client.Object) []string {
+func keysRead(obj client.Object) []string {
 	ro := obj.(*rollout.RolloutOrchestrator)
 	keys := []string{orchestratorKey(ro.Name)}
 	for _, ref := range routesOf(ro) {
@@ -87,7 +87,7 @@ func keysOf(obj client.Object) []string {
 	knative := routeKey(rollout.KindKnativeService, obj.GetLabels()[knativeServiceLabel])
 	switch obj := obj.(type) {
 	case *rollout.RolloutOrchestrator: // its rivals
-		return slices.DeleteFunc(reads(obj), func(key string) bool {
+		return slices.DeleteFunc(keysRead(obj), func(key string) bool {
 			return key == anyServiceKey || key == anyWorkloadKey || strings.HasPrefix(key, queueKey(""))
 		})
 	case *corev1.Pod:
@@ -127,7 +127,7 @@ func turnChanged(e event.UpdateEvent) bool {
 }
 
 func (r *reconciler) watch(ctx context.Context, mgr manager.Manager) error {
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &rollout.RolloutOrchestrator{}, readsIndex, reads); err != nil {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &rollout.RolloutOrchestrator{}, readsIndex, keysRead); err != nil {
 		return fmt.Errorf("index RolloutOrchestrators: %w", err)
 	}
 	if _, ok := r.drivers[rollout.KindHTTPRoute]; ok {

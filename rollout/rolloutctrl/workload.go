@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/rollout"
 )
 
@@ -98,7 +99,7 @@ func (w *workload) revisionOf(service string) string {
 func (w *workload) leaving() bool { return w.ro.DeletionTimestamp != nil }
 
 // readWorkload returns nil if ro has none. Otherwise it gives ro its target.
-func (d httpRouteDriver) readWorkload(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator, v *view) (w *workload, err error) {
+func (d httpRouteDriver) readWorkload(ctx context.Context, reader client.Reader, ro *rollout.RolloutOrchestrator, v *observation) (w *workload, err error) {
 	ref := ro.Spec.WorkloadRef
 	if ref == nil {
 		return nil, nil
@@ -143,7 +144,7 @@ func (d httpRouteDriver) readWorkload(ctx context.Context, reader client.Reader,
 func (w *workload) completeSpec() {
 	spec, status := &w.ro.Spec, &w.ro.Status
 	started := len(status.TargetRevisions) > 0
-	wayBack := !status.Finished && lists(status.InitialRevisions, w.name)
+	wayBack := !status.Finished && hasRevision(status.InitialRevisions, w.name)
 	w.retired = started && !slices.Contains(status.Revisions, w.name) && !wayBack
 
 	target := w.latest
@@ -162,9 +163,9 @@ func (w *workload) completeSpec() {
 	spec.Replicas = cmp.Or(spec.Replicas, status.Replicas)
 }
 
-// survey finds the revisions that could be collected, and whether anything is
+// findUnused finds the revisions that could be deleted, and whether anything is
 // left to hand back.
-func (w *workload) survey(ctx context.Context, rules rules, v *view) error {
+func (w *workload) findUnused(ctx context.Context, rules rules, v *observation) error {
 	if w == nil {
 		return nil
 	}
@@ -172,7 +173,7 @@ func (w *workload) survey(ctx context.Context, rules rules, v *view) error {
 	listed, weighted := rules.backends()
 	var inUse []string
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		routed, elsewhere, err := rules.use(ctx, w.cache, w.ro.Namespace, name)
+		routed, elsewhere, err := rules.usage(ctx, w.cache, w.ro.Namespace, name)
 		if err != nil {
 			return err
 		}
@@ -205,26 +206,26 @@ func (w *workload) writes(step rollout.Step) []write {
 	if w == nil || w.source == nil || step.Traffic == nil && step.Replicas == nil && !w.retired && !w.leaving() {
 		return nil
 	}
-	writes := w.tendSource()
+	writes := w.nextSourceWrite()
 	if slices.Contains(step.Status.Revisions, w.latest) && w.service != nil {
 		writes = append(writes, w.makeLatest(step.Replicas[w.latest])...)
 	}
 	for _, name := range w.unused {
-		wayBack := !step.Status.Finished && !w.leaving() && lists(step.Status.InitialRevisions, name)
+		wayBack := !step.Status.Finished && !w.leaving() && hasRevision(step.Status.InitialRevisions, name)
 		if len(step.Status.TargetRevisions) > 0 && !wayBack && !slices.Contains(step.Status.Revisions, name) {
-			writes = append(writes, w.collect(name)...)
+			writes = append(writes, w.deleteRevision(name)...)
 		}
 	}
 	return writes
 }
 
-// tendSource returns the next write that pauses, parks or resumes the source.
-func (w *workload) tendSource() []write {
+// nextSourceWrite returns the next write that pauses, parks or resumes the source.
+func (w *workload) nextSourceWrite() []write {
 	source := w.source.DeepCopy()
 	_, hasReplicaSets := source.Annotations[annotationTakeover]
 	patch := func(what string) []write {
 		return []write{{fmt.Sprintf("%s Deployment %s", what, w.name), func(ctx context.Context) error {
-			return w.client.Patch(ctx, source, client.MergeFromWithOptions(w.source, client.MergeFromWithOptimisticLock{}))
+			return w.client.Patch(ctx, source, kube.LockedPatch(w.source))
 		}}}
 	}
 	switch {
@@ -280,7 +281,7 @@ func (w *workload) deleteReplicaSets(ctx context.Context) error {
 func (w *workload) wasRejected() bool {
 	status := &w.ro.Status
 	good := w.deployments[w.lastGood()]
-	return status.AbortReason != "" && lists(status.TargetRevisions, w.latest) && good != nil &&
+	return status.AbortReason != "" && hasRevision(status.TargetRevisions, w.latest) && good != nil &&
 		!equality.Semantic.DeepEqual(templateOf(good), w.source.Spec.Template)
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -121,8 +120,7 @@ func (r *Reconciler) watchMember(l *link) source.Func {
 		if err != nil {
 			return err
 		}
-		kind := &metav1.PartialObjectMetadata{}
-		kind.SetGroupVersionKind(space.GroupVersion.WithKind("NSTemplateSet"))
+		kind := kube.Metadata(space.GroupVersion.WithKind("NSTemplateSet"))
 		informer, err := sets.GetInformer(ctx, kind)
 		if err != nil {
 			return err
@@ -145,7 +143,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 		r.throttle.passed(req.Name, nil, false, false)
 		return reconcile.Result{}, nil
 	}
-	p := &hostPass{r: r, space: s, claim: claimOf(s, string(s.UID)), pass: pass[space.SpaceStatus]{
+	p := &hostPass{r: r, space: s, ownership: ownershipOf(s, string(s.UID)), pass: pass[space.SpaceStatus]{
 		client: r.Client, recorder: r.recorder, object: s,
 		status: &s.Status, conditions: &s.Status.Conditions, stored: s.Status.DeepCopy(),
 	}}
@@ -154,7 +152,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 	} else {
 		p.terminate(ctx)
 	}
-	if s.DeletionTimestamp != nil && p.clear() {
+	if s.DeletionTimestamp != nil && p.isClear() {
 		p.reason = space.ReasonTerminating
 		p.release(ctx)
 	} else {

@@ -25,9 +25,9 @@ type spaceCopy struct {
 	occupied bool
 }
 
-// ask makes a request of a member. A revocation that finds it down is put first
+// callMember makes a request of a member. A revocation that finds it down is put first
 // in the queue when it is back.
-func (p *hostPass) ask(ctx context.Context, l *link, request func(context.Context, client.Client) error) error {
+func (p *hostPass) callMember(ctx context.Context, l *link, request func(context.Context, client.Client) error) error {
 	err := l.do(ctx, request)
 	if p.revokes && errors.Is(err, errUnreachable) {
 		l.owe(p.space.Name)
@@ -44,7 +44,7 @@ func (p *hostPass) readCopy(ctx context.Context, cluster, reason string) *spaceC
 		return nil
 	}
 	set := &space.NSTemplateSet{}
-	err := p.ask(ctx, l, func(ctx context.Context, c client.Client) error {
+	err := p.callMember(ctx, l, func(ctx context.Context, c client.Client) error {
 		return c.Get(ctx, client.ObjectKey{Namespace: l.namespace, Name: p.space.Name}, set)
 	})
 	status := &p.space.Status
@@ -55,7 +55,7 @@ func (p *hostPass) readCopy(ctx context.Context, cluster, reason string) *spaceC
 	case err != nil:
 		p.fail(reason, err)
 		return nil
-	case !p.claim.covers(set):
+	case !p.ownership.covers(set):
 		return &spaceCopy{link: l, foreign: true}
 	case len(set.Status.Conditions) > 0 && !slices.Contains(status.OccupiedClusters, cluster):
 		status.OccupiedClusters, occupied = append(status.OccupiedClusters, cluster), true
@@ -73,7 +73,7 @@ func (p *hostPass) readCopies(ctx context.Context) (target *spaceCopy, others []
 	if name == "" {
 		p.hold(space.ReasonProvisioningPending, "spec.targetCluster is empty")
 	} else if target = p.readCopy(ctx, name, reason); target != nil && target.foreign {
-		p.hold(space.ReasonConflict, fmt.Sprintf("cluster %s: %s", name, p.claim.conflict("NSTemplateSet "+p.space.Name)))
+		p.hold(space.ReasonConflict, fmt.Sprintf("cluster %s: %s", name, p.ownership.conflict("NSTemplateSet "+p.space.Name)))
 		target = nil
 	}
 	for _, cluster := range p.space.Status.Clusters {
@@ -119,38 +119,40 @@ func (p *hostPass) syncTarget(ctx context.Context, target *spaceCopy) {
 
 // syncAccess tells a copy who has which role, and nothing else. If its set has
 // been deleted, it gets one that can only revoke.
-func (p *hostPass) syncAccess(ctx context.Context, held *spaceCopy) {
-	if held.set != nil {
-		p.write(ctx, held, space.UpdateAccess(held.set, p.space, p.grants, p.tier), "access", space.ReasonUnableToUpdateNSTemplateSet)
-	} else if held.occupied && p.confirm(ctx, space.ReasonUnableToCreateNSTemplateSet) {
-		p.create(ctx, held, nil)
+func (p *hostPass) syncAccess(ctx context.Context, memberCopy *spaceCopy) {
+	if memberCopy.set != nil {
+		p.write(ctx, memberCopy, space.UpdateAccess(memberCopy.set, p.space, p.grants, p.tier), "access", space.ReasonUnableToUpdateNSTemplateSet)
+	} else if memberCopy.occupied && p.confirm(ctx, space.ReasonUnableToCreateNSTemplateSet) {
+		p.create(ctx, memberCopy, nil)
 		// The next pass reads it beside the target's, in case they are one set.
-		held.set = nil
+		memberCopy.set = nil
 	}
 }
 
-func (p *hostPass) create(ctx context.Context, held *spaceCopy, tier *space.NSTemplateTier) {
-	set := space.NewNSTemplateSet(held.link.namespace, p.space, p.grants, tier)
-	annotate(set, p.claim.annotations())
-	if err := p.ask(ctx, held.link, func(ctx context.Context, c client.Client) error { return c.Create(ctx, set) }); err != nil {
+func (p *hostPass) create(ctx context.Context, memberCopy *spaceCopy, tier *space.NSTemplateTier) {
+	set := space.NewNSTemplateSet(memberCopy.link.namespace, p.space, p.grants, tier)
+	annotate(set, p.ownership.annotations())
+	if err := p.callMember(ctx, memberCopy.link, func(ctx context.Context, c client.Client) error { return c.Create(ctx, set) }); err != nil {
 		p.fail(space.ReasonUnableToCreateNSTemplateSet, orStale(err))
 		return
 	}
 	p.r.settings.metrics.setWrites.WithLabelValues("create").Inc()
-	held.set = set
+	memberCopy.set = set
 }
 
 // write replaces a copy's set with next, if they differ.
-func (p *hostPass) write(ctx context.Context, held *spaceCopy, next *space.NSTemplateSet, cause, failReason string) {
-	if annotate(next, p.claim.annotations()); equality.Semantic.DeepEqual(next, held.set) {
+func (p *hostPass) write(ctx context.Context, memberCopy *spaceCopy, next *space.NSTemplateSet, cause, failReason string) {
+	if annotate(next, p.ownership.annotations()); equality.Semantic.DeepEqual(next, memberCopy.set) {
 		return
 	}
-	if err := p.ask(ctx, held.link, func(ctx context.Context, c client.Client) error { return c.Patch(ctx, next, lockedPatch(held.set)) }); err != nil {
+	if err := p.callMember(ctx, memberCopy.link, func(ctx context.Context, c client.Client) error {
+		return c.Patch(ctx, next, kube.LockedPatch(memberCopy.set))
+	}); err != nil {
 		p.fail(failReason, orStale(err))
 		return
 	}
 	p.r.settings.metrics.setWrites.WithLabelValues(cause).Inc()
-	held.set = next
+	memberCopy.set = next
 }
 
 // confirm reports whether the Space is still as this pass read it. The cache may
@@ -167,9 +169,9 @@ func (p *hostPass) confirm(ctx context.Context, failReason string) bool {
 	return err == nil
 }
 
-// memberSays returns the set's Ready condition, or the zero value if the member
+// readyCondition returns the set's Ready condition, or the zero value if the member
 // has not yet seen its present spec.
-func (c *spaceCopy) memberSays() metav1.Condition {
+func (c *spaceCopy) readyCondition() metav1.Condition {
 	if ready := kube.CurrentCondition(c.set.Status.Conditions, c.set, space.ConditionReady); ready != nil {
 		return *ready
 	}

@@ -20,9 +20,9 @@ import (
 type hostPass struct {
 	pass[space.SpaceStatus]
 
-	r     *Reconciler
-	space *space.Space
-	claim claim
+	r         *Reconciler
+	space     *space.Space
+	ownership ownership
 
 	grants  []space.Grant
 	tier    *space.NSTemplateTier // nil unless it is usable
@@ -58,7 +58,7 @@ func (p *hostPass) provision(ctx context.Context) {
 	// that can be reached still have to learn who lost access.
 	p.readTier(ctx)
 	target, others := p.readCopies(ctx)
-	if !p.record(ctx, target) {
+	if !p.storeGrants(ctx, target) {
 		return
 	}
 	for _, other := range others {
@@ -149,10 +149,10 @@ func (p *hostPass) readTier(ctx context.Context) {
 	p.tier = tier
 }
 
-// record stores the grants and the target before any set is written, so that
+// storeGrants stores the grants and the target before any set is written, so that
 // after a crash the status still names all that a member may have been told. It
 // reports whether the pass may go on.
-func (p *hostPass) record(ctx context.Context, target *spaceCopy) bool {
+func (p *hostPass) storeGrants(ctx context.Context, target *spaceCopy) bool {
 	status := &p.space.Status
 	status.Grants = p.grants
 	if target != nil && (target.set != nil || p.tier != nil) && !slices.Contains(status.Clusters, target.link.name) {
@@ -161,7 +161,7 @@ func (p *hostPass) record(ctx context.Context, target *spaceCopy) bool {
 	if slices.Equal(status.Grants, p.stored.Grants) && slices.Equal(status.Clusters, p.stored.Clusters) {
 		return true
 	}
-	if p.clear() {
+	if p.isClear() {
 		p.setReady(p.progressReason(), waitingFor(target))
 	}
 	if err := p.store(ctx); err != nil {
@@ -193,7 +193,7 @@ func (p *hostPass) takeTurn(ctx context.Context, target *spaceCopy) bool {
 	}
 	if admitted && onTrial {
 		status.TierUpdate = &space.TierUpdate{TierHash: hash}
-		if p.clear() {
+		if p.isClear() {
 			p.setReady(p.progressReason(), waitingFor(target))
 		}
 		if err := p.store(ctx); err != nil {
@@ -223,7 +223,7 @@ func (p *hostPass) awaitMember(target *spaceCopy) bool {
 	}
 
 	// If a write failed or has to wait, the member speaks of something older.
-	ready, current := target.memberSays(), equality.Semantic.DeepEqual(set.Spec, space.NewNSTemplateSetSpec(p.space, p.grants, p.tier))
+	ready, current := target.readyCondition(), equality.Semantic.DeepEqual(set.Spec, space.NewNSTemplateSetSpec(p.space, p.grants, p.tier))
 	said := fmt.Sprintf("cluster %s: %s", target.link.name, ready.Message)
 	switch {
 	case ready.Reason == space.ReasonConflict || ready.Reason == space.ReasonDrifted:

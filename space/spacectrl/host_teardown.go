@@ -7,11 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/space"
 )
 
@@ -47,15 +47,15 @@ func (p *hostPass) terminate(ctx context.Context) {
 		p.revokes, p.space.Status.TierUpdate = true, nil
 		var copies []*spaceCopy
 		for _, cluster := range p.space.Status.Clusters {
-			if held := p.readCopy(ctx, cluster, space.ReasonUnableToTerminate); held != nil {
-				copies = append(copies, held)
+			if memberCopy := p.readCopy(ctx, cluster, space.ReasonUnableToTerminate); memberCopy != nil {
+				copies = append(copies, memberCopy)
 			}
 		}
-		for _, held := range copies {
-			if held.set == nil && held.occupied {
-				p.create(ctx, held, nil)
+		for _, memberCopy := range copies {
+			if memberCopy.set == nil && memberCopy.occupied {
+				p.create(ctx, memberCopy, nil)
 			}
-			p.tearDown(ctx, held, policy, p.terminationReason(p.space.DeletionTimestamp.Time), space.ReasonUnableToTerminate)
+			p.tearDown(ctx, memberCopy, policy, p.terminationReason(p.space.DeletionTimestamp.Time), space.ReasonUnableToTerminate)
 		}
 	}
 	if isFailure(p.reason) && p.reason != space.ReasonDeletionRefused {
@@ -79,14 +79,14 @@ func (p *hostPass) retire(ctx context.Context, others []*spaceCopy) {
 }
 
 // tearDown takes a copy one step towards its end.
-func (p *hostPass) tearDown(ctx context.Context, held *spaceCopy, policy space.DeletionPolicy, waitReason, failReason string) {
-	if held.occupied && (held.set == nil || held.set.Spec.Teardown != policy || held.memberSays().Reason != space.ReasonTerminated) {
-		message := "waiting for cluster " + held.link.name + " to remove its copy"
-		if held.set != nil {
-			next := held.set.DeepCopy()
+func (p *hostPass) tearDown(ctx context.Context, memberCopy *spaceCopy, policy space.DeletionPolicy, waitReason, failReason string) {
+	if memberCopy.occupied && (memberCopy.set == nil || memberCopy.set.Spec.Teardown != policy || memberCopy.readyCondition().Reason != space.ReasonTerminated) {
+		message := "waiting for cluster " + memberCopy.link.name + " to remove its copy"
+		if memberCopy.set != nil {
+			next := memberCopy.set.DeepCopy()
 			next.Spec.Teardown = policy
-			p.write(ctx, held, next, "teardown", failReason)
-			if ready := held.memberSays(); ready.Message != "" {
+			p.write(ctx, memberCopy, next, "teardown", failReason)
+			if ready := memberCopy.readyCondition(); ready.Message != "" {
 				if message += ": " + ready.Message; ready.Reason == space.ReasonUnableToTerminate {
 					waitReason = failReason
 				}
@@ -95,9 +95,9 @@ func (p *hostPass) tearDown(ctx context.Context, held *spaceCopy, policy space.D
 		p.hold(waitReason, message)
 		return
 	}
-	if set := held.set; set != nil {
+	if set := memberCopy.set; set != nil {
 		// The version shows that a member which had not begun still has not.
-		if err := p.ask(ctx, held.link, func(ctx context.Context, c client.Client) error {
+		if err := p.callMember(ctx, memberCopy.link, func(ctx context.Context, c client.Client) error {
 			return client.IgnoreNotFound(c.Delete(ctx, set, client.Preconditions{UID: &set.UID, ResourceVersion: &set.ResourceVersion}))
 		}); err != nil {
 			p.fail(failReason, orStale(err))
@@ -105,8 +105,8 @@ func (p *hostPass) tearDown(ctx context.Context, held *spaceCopy, policy space.D
 		}
 		p.r.settings.metrics.setWrites.WithLabelValues("delete").Inc()
 	}
-	status, isHeld := &p.space.Status, func(name string) bool { return name == held.link.name }
-	status.Clusters, status.OccupiedClusters = slices.DeleteFunc(status.Clusters, isHeld), slices.DeleteFunc(status.OccupiedClusters, isHeld)
+	status, isThisMember := &p.space.Status, func(name string) bool { return name == memberCopy.link.name }
+	status.Clusters, status.OccupiedClusters = slices.DeleteFunc(status.Clusters, isThisMember), slices.DeleteFunc(status.OccupiedClusters, isThisMember)
 }
 
 // deletionPolicy reads the tier past the cache, since its policy may have been
@@ -129,8 +129,7 @@ func (p *hostPass) uninstallSign(ctx context.Context) (string, error) {
 		{crd, "spacebindings." + space.GroupVersion.Group},
 		{corev1.SchemeGroupVersion.WithKind("Namespace"), p.r.Namespace},
 	} {
-		obj := &metav1.PartialObjectMetadata{}
-		obj.SetGroupVersionKind(holder.kind)
+		obj := kube.Metadata(holder.kind)
 		err := p.r.uncached.Get(ctx, client.ObjectKey{Name: holder.name}, obj)
 		switch what := holder.kind.Kind + " " + holder.name; {
 		case client.IgnoreNotFound(err) != nil:

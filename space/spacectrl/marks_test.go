@@ -18,9 +18,9 @@ func TestStoredLabelsAndAnnotationsLeadARestoredSetToItsObjects(t *testing.T) {
 	fixture.Check[[]space.Holder](t, stored["binding"].GetAnnotations()[annotationHolders])
 
 	set := &space.NSTemplateSet{ObjectMeta: metav1.ObjectMeta{Namespace: "settle-system", Name: "team"}}
-	p := &memberPass{set: set, claim: claimOf(set, "a-new-uid")}
+	p := &memberPass{set: set, ownership: ownershipOf(set, "a-new-uid")}
 	for _, name := range []string{"namespace", "retained", "binding"} {
-		p.enter(stored[name])
+		p.addToInventory(stored[name])
 	}
 	require.Len(t, set.Status.Inventory, 2)
 	assert.Equal(t, "team-dev", set.Status.Inventory[0].Name)

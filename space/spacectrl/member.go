@@ -84,7 +84,7 @@ func (m *member) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	if err := m.client.Get(ctx, req.NamespacedName, set); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	p := &memberPass{m: m, set: set, claim: claimOf(set, set.Annotations[space.AnnotationOwner]), ours: map[string]bool{}, pass: pass[space.NSTemplateSetStatus]{
+	p := &memberPass{m: m, set: set, ownership: ownershipOf(set, set.Annotations[space.AnnotationOwner]), ours: map[string]bool{}, pass: pass[space.NSTemplateSetStatus]{
 		client: m.client, recorder: m.recorder, object: set,
 		status: &set.Status, conditions: &set.Status.Conditions, stored: set.Status.DeepCopy(),
 	}}
@@ -92,7 +92,7 @@ func (m *member) Reconcile(ctx context.Context, req reconcile.Request) (reconcil
 	if p.release(ctx); p.stale() || set.DeletionTimestamp != nil && len(set.Finalizers) == 0 {
 		return p.result(0)
 	}
-	if err := p.survey(ctx); err != nil {
+	if err := p.rebuildInventory(ctx); err != nil {
 		p.fail(space.ReasonUnableToProvision, err)
 	}
 	if set.Spec.Teardown == "" {

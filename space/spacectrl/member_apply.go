@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/space"
 )
 
@@ -30,7 +31,7 @@ var (
 // apply makes one object match its rendering, and notes the result in entry.
 func (p *memberPass) apply(ctx context.Context, obj space.Object, entry *space.InventoryEntry) error {
 	gvk := obj.GroupVersionKind()
-	if _, err := p.served(ctx, entry.ObjectID, gvk.Version); err != nil {
+	if _, err := p.resolveKind(ctx, entry.ObjectID, gvk.Version); err != nil {
 		return err
 	}
 	upToDate := func(live *unstructured.Unstructured) bool {
@@ -51,7 +52,7 @@ func (p *memberPass) apply(ctx context.Context, obj space.Object, entry *space.I
 		entry.Holders = obj.Holders
 	}
 	// A namespace of ours is filled even if its own labels were refused.
-	if entry.IsNamespace() && (err == nil || live != nil && live.GetDeletionTimestamp() == nil && p.claim.covers(live)) {
+	if entry.IsNamespace() && (err == nil || live != nil && live.GetDeletionTimestamp() == nil && p.ownership.covers(live)) {
 		p.ours[entry.Name] = true
 	}
 	return err
@@ -107,7 +108,7 @@ func (p *memberPass) serverSideApply(ctx context.Context, obj space.Object, live
 	applied = obj.DeepCopy()
 	applied.SetLabels(labels.Merge(applied.GetLabels(), labels.Set{space.LabelSpace: p.set.Name}))
 	if unstructured.RemoveNestedField(applied.Object, "metadata", "annotations", space.AnnotationOwner); ours {
-		annotate(applied, p.marks(obj, live))
+		annotate(applied, p.annotationsFor(obj, live))
 	}
 	if live == nil {
 		// An apply ignores the version when it creates, and conflicts with it
@@ -130,7 +131,7 @@ func (p *memberPass) serverSideApply(ctx context.Context, obj space.Object, live
 // known by its UID, so that no edit by a tenant can disown it. The annotation
 // serves there for an object whose UID was not stored, or that is being adopted.
 func (p *memberPass) owns(live *unstructured.Unstructured, entry space.InventoryEntry) bool {
-	return p.claim.covers(live) || entry.Namespace != "" && live.GetUID() == entry.UID
+	return p.ownership.covers(live) || entry.Namespace != "" && live.GetUID() == entry.UID
 }
 
 // annotateLive sets annotations on an object that is not applied any more.
@@ -139,7 +140,7 @@ func (p *memberPass) annotateLive(ctx context.Context, live *unstructured.Unstru
 	if annotate(edited, annotations); maps.Equal(edited.GetAnnotations(), live.GetAnnotations()) {
 		return nil
 	}
-	if err := p.client.Patch(ctx, edited, lockedPatch(live)); err != nil {
+	if err := p.client.Patch(ctx, edited, kube.LockedPatch(live)); err != nil {
 		return fmt.Errorf("annotate %s: %w", space.Object{Unstructured: live}.ID(), err)
 	}
 	return nil
@@ -149,7 +150,7 @@ func (p *memberPass) annotateLive(ctx context.Context, live *unstructured.Unstru
 // the two directly would not do, since servers default and normalize.
 func (p *memberPass) digest(rendered space.Object, live *unstructured.Unstructured) string {
 	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode([]any{p.marks(rendered, live), rendered.Object, content(live)}) // all came from JSON
+	_ = json.NewEncoder(hash).Encode([]any{p.annotationsFor(rendered, live), rendered.Object, content(live)}) // all came from JSON
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 
@@ -166,9 +167,9 @@ func content(obj *unstructured.Unstructured) map[string]any {
 	return fields
 }
 
-// served returns the kind of id in the version given, or else the preferred one,
+// resolveKind returns the kind of id in the version given, or else the preferred one,
 // and makes sure that it is watched.
-func (p *memberPass) served(ctx context.Context, id space.ObjectID, version ...string) (schema.GroupVersionKind, error) {
+func (p *memberPass) resolveKind(ctx context.Context, id space.ObjectID, version ...string) (schema.GroupVersionKind, error) {
 	mapping, err := p.client.RESTMapper().RESTMapping(schema.GroupKind{Group: id.Group, Kind: id.Kind}, version...)
 	if err != nil {
 		return schema.GroupVersionKind{}, err
@@ -182,7 +183,7 @@ func (p *memberPass) served(ctx context.Context, id space.ObjectID, version ...s
 
 // get reads an object from the server, and returns nil if there is none.
 func (p *memberPass) get(ctx context.Context, gvk schema.GroupVersionKind, id space.ObjectID) (*unstructured.Unstructured, error) {
-	live := newObject(gvk)
+	live := kube.Unstructured(gvk)
 	if err := p.client.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, live); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}

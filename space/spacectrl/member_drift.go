@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/space"
 )
 
@@ -58,7 +59,7 @@ func (w *driftWatch) watch(ctx context.Context, gvk schema.GroupVersionKind) err
 	if w.informers[gvk] != nil {
 		return nil
 	}
-	informer, err := w.cache.GetInformer(ctx, newObject(gvk), cache.BlockUntilSynced(false))
+	informer, err := w.cache.GetInformer(ctx, kube.Unstructured(gvk), cache.BlockUntilSynced(false))
 	if err != nil {
 		return err
 	}
@@ -85,15 +86,9 @@ func (w *driftWatch) cached(ctx context.Context, gvk schema.GroupVersionKind, id
 	w.mu.Lock()
 	informer := w.informers[gvk]
 	w.mu.Unlock()
-	obj := newObject(gvk)
+	obj := kube.Unstructured(gvk)
 	if !informer.HasSynced() || w.cache.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, obj) != nil {
 		return nil
 	}
-	return obj
-}
-
-func newObject(gvk schema.GroupVersionKind) *unstructured.Unstructured {
-	obj := &unstructured.Unstructured{}
-	obj.SetGroupVersionKind(gvk)
 	return obj
 }

@@ -18,9 +18,9 @@ import (
 type memberPass struct {
 	pass[space.NSTemplateSetStatus]
 
-	m     *member
-	set   *space.NSTemplateSet
-	claim claim
+	m         *member
+	set       *space.NSTemplateSet
+	ownership ownership
 
 	ours   map[string]bool // the namespaces that this pass has seen to be the set's
 	failed []space.InventoryEntry
@@ -29,7 +29,7 @@ type memberPass struct {
 func (p *memberPass) provision(ctx context.Context) {
 	// What lingers here is reported by the pruning.
 	p.remove(ctx, space.Revoked(p.set), space.ReasonUnableToProvisionSpaceRoles)
-	if p.claim.owner == "" {
+	if p.ownership.owner == "" {
 		p.hold(space.ReasonConflict, "the set has no annotation "+space.AnnotationOwner)
 		return
 	}
@@ -48,7 +48,7 @@ func (p *memberPass) provision(ctx context.Context) {
 	p.applyAll(ctx, rendered.Contents, space.ReasonUnableToProvisionNamespace)
 	p.applyAll(ctx, slices.DeleteFunc(slices.Clone(rendered.RoleObjects), p.awaitsRules()), space.ReasonUnableToProvisionSpaceRoles)
 
-	if p.clear() {
+	if p.isClear() {
 		p.set.Status.ProvisionedNamespaces = nil
 		for _, namespace := range rendered.Namespaces {
 			p.set.Status.ProvisionedNamespaces = append(p.set.Status.ProvisionedNamespaces, space.Namespace{Name: namespace.GetName()})
@@ -87,7 +87,7 @@ func (p *memberPass) applyAll(ctx context.Context, objects []space.Object, failR
 			p.awaitRemoval(p.progressReason(), id)
 		case errors.Is(err, errNotOurs):
 			// Someone else's object is not watched, so only a retry sees it adopted.
-			p.fail(space.ReasonConflict, errors.New(p.claim.conflict(id.String())))
+			p.fail(space.ReasonConflict, errors.New(p.ownership.conflict(id.String())))
 		default:
 			p.fail(failReason, fmt.Errorf("apply %s: %w", id, err))
 		}
@@ -120,7 +120,7 @@ func (p *memberPass) awaitsRules() func(space.Object) bool {
 // applied. Roles and bindings give access, so they wait only for their like.
 func (p *memberPass) prune(ctx context.Context, rendered *space.Rendering) {
 	prunable := rendered.Prunable(p.set.Status.Inventory)
-	if !p.clear() {
+	if !p.isClear() {
 		rbacFailed := slices.ContainsFunc(p.failed, func(entry space.InventoryEntry) bool { return entry.Group == rbacv1.GroupName })
 		prunable = slices.DeleteFunc(prunable, func(entry space.InventoryEntry) bool {
 			return rbacFailed || entry.Group != rbacv1.GroupName || entry.Namespace != "" && !p.ours[entry.Namespace]
@@ -155,7 +155,7 @@ func (p *memberPass) prepare(ctx context.Context) (*space.Rendering, error) {
 		return rendered, nil
 	}
 	// A pass that keeps failing must not show progress in between.
-	if p.clear() {
+	if p.isClear() {
 		p.setReady(p.progressReason(), "applying the tier's objects")
 	}
 	return rendered, p.store(ctx)
@@ -180,12 +180,12 @@ func (p *memberPass) render(ctx context.Context) (*space.Rendering, error) {
 		if err != nil {
 			return nil, err
 		}
-		if live == nil || !p.claim.covers(live) || live.GetDeletionTimestamp() != nil {
+		if live == nil || !p.ownership.covers(live) || live.GetDeletionTimestamp() != nil {
 			p.forget(namespaceID(name))
 			continue
 		}
 		p.ours[name] = true
-		if err := p.annotateLive(ctx, live, p.marks(space.Object{Unstructured: live}, live)); err != nil {
+		if err := p.annotateLive(ctx, live, p.annotationsFor(space.Object{Unstructured: live}, live)); err != nil {
 			p.fail(space.ReasonUnableToProvisionNamespace, err)
 		}
 	}

@@ -29,14 +29,14 @@ func (p *memberPass) tearDown(ctx context.Context) {
 			continue
 		}
 		live, err := p.find(ctx, entry.ObjectID)
-		if live != nil && p.claim.covers(live) {
-			err = p.annotateLive(ctx, live, map[string]string{space.AnnotationOwner: p.claim.owner, annotationOrigin: originRetained})
+		if live != nil && p.ownership.covers(live) {
+			err = p.annotateLive(ctx, live, map[string]string{space.AnnotationOwner: p.ownership.owner, annotationOrigin: originRetained})
 		}
 		if err != nil {
 			p.fail(space.ReasonUnableToTerminate, err)
 		}
 	}
-	if p.clear() {
+	if p.isClear() {
 		p.hold(space.ReasonTerminated, "the copy is torn down")
 	}
 }
@@ -122,7 +122,7 @@ func (p *memberPass) delete(ctx context.Context, live *unstructured.Unstructured
 // find reads an object of the inventory, and returns nil if there is none or
 // cannot be one.
 func (p *memberPass) find(ctx context.Context, id space.ObjectID) (live *unstructured.Unstructured, err error) {
-	gvk, err := p.served(ctx, id)
+	gvk, err := p.resolveKind(ctx, id)
 	if meta.IsNoMatchError(err) || errors.Is(err, errScope) {
 		return nil, nil
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/settle/settle/internal/kube"
 )
 
-// An Option configures the host or the member controller.
+// An Option configures the host or the member controller. A nil Option is ignored.
 type Option func(*settings)
 
 type settings struct {
@@ -49,9 +49,7 @@ func WithRegisterer(r prometheus.Registerer) Option {
 
 func newSettings(opts []Option) (settings, error) {
 	s := settings{Settings: kube.DefaultSettings(), tierUpdateInterval: 2 * time.Second, requestTimeout: 5 * time.Second}
-	for _, opt := range opts {
-		opt(&s)
-	}
+	kube.Configure(&s, opts)
 	if s.tierUpdateInterval < 0 {
 		return s, fmt.Errorf("the tier update interval must not be negative, and is %s", s.tierUpdateInterval)
 	}

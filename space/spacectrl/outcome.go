@@ -52,7 +52,8 @@ func (o *outcome) fail(reason string, err error) {
 	}
 }
 
-func (o *outcome) clear() bool { return o.reason == "" }
+// isClear reports whether nothing so far keeps the object from being ready.
+func (o *outcome) isClear() bool { return o.reason == "" }
 
 func (o *outcome) stale() bool { return errors.Is(o.retry, errStale) }
 

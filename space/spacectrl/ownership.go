@@ -19,33 +19,33 @@ const (
 	originRetained = "retained"
 )
 
-// A claim tells what belongs to a Space, from the annotations of objects that
+// An ownership tells what belongs to a Space, from the annotations of objects that
 // tenants cannot write: sets, Namespaces and other cluster-scoped objects.
 //
 // A Space has a new UID after a reinstall or a restore, so the owner alone would
 // not do. What was made from an object of the same namespace and name is the
 // Space's too, unless an administrator has changed its owner since.
-type claim struct {
+type ownership struct {
 	source string // the NAMESPACE/NAME of the Space or set
 	owner  string
 }
 
-func claimOf(source metav1.Object, owner string) claim {
-	return claim{source.GetNamespace() + "/" + source.GetName(), owner}
+func ownershipOf(source metav1.Object, owner string) ownership {
+	return ownership{source.GetNamespace() + "/" + source.GetName(), owner}
 }
 
-func (c claim) covers(obj metav1.Object) bool {
+func (o ownership) covers(obj metav1.Object) bool {
 	owner := obj.GetAnnotations()[space.AnnotationOwner]
-	return c.owner != "" && owner != "" && (owner == c.owner || obj.GetAnnotations()[annotationOrigin] == c.source+"/"+owner)
+	return o.owner != "" && owner != "" && (owner == o.owner || obj.GetAnnotations()[annotationOrigin] == o.source+"/"+owner)
 }
 
-// annotations returns those that put an object under the claim.
-func (c claim) annotations() map[string]string {
-	return map[string]string{space.AnnotationOwner: c.owner, annotationOrigin: c.source + "/" + c.owner}
+// annotations returns those that mark an object as the Space's.
+func (o ownership) annotations() map[string]string {
+	return map[string]string{space.AnnotationOwner: o.owner, annotationOrigin: o.source + "/" + o.owner}
 }
 
-func (c claim) conflict(what string) string {
-	return fmt.Sprintf("%s is not this Space's and is left alone (to adopt it, annotate it %s=%s)", what, space.AnnotationOwner, c.owner)
+func (o ownership) conflict(what string) string {
+	return fmt.Sprintf("%s is not this Space's and is left alone (to adopt it, annotate it %s=%s)", what, space.AnnotationOwner, o.owner)
 }
 
 // annotate sets annotations on obj, in memory, and keeps its others.

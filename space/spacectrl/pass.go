@@ -99,7 +99,7 @@ func (p *pass[S]) editMetadata(ctx context.Context, edit func(client.Object)) er
 		return nil
 	}
 	// The reply lands in the copy, since it would undo the status in memory.
-	if err := p.client.Patch(ctx, edited, lockedPatch(p.object)); err != nil {
+	if err := p.client.Patch(ctx, edited, kube.LockedPatch(p.object)); err != nil {
 		return orStale(fmt.Errorf("update the metadata of %s: %w", p.object.GetName(), err))
 	}
 	p.object.SetLabels(edited.GetLabels())
@@ -117,9 +117,4 @@ func (p *pass[S]) terminationReason(began time.Time) string {
 	}
 	p.recheck = terminationPatience
 	return space.ReasonUnableToTerminate
-}
-
-// lockedPatch fails if the object has changed since it was read as base.
-func lockedPatch(base client.Object) client.Patch {
-	return client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{})
 }

@@ -65,3 +65,8 @@ func TestBadSettingsFailSetup(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestNilOptionIsIgnored(t *testing.T) {
+	_, err := NewReconciler(nil, "host", nil, WithRegisterer(nil))
+	assert.NoError(t, err)
+}

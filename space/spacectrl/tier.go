@@ -52,12 +52,12 @@ func (t tierStatus) Reconcile(ctx context.Context, tier *space.NSTemplateTier) (
 	}
 	stored := tier.Status.DeepCopy()
 	reason, message := countProgress(tier, spaces.Items)
-	isNews := kube.SetCondition(&tier.Status.Conditions, tier, space.ConditionReady, reason == space.ReasonProvisioned, reason, message)
+	changed := kube.SetCondition(&tier.Status.Conditions, tier, space.ConditionReady, reason == space.ReasonProvisioned, reason, message)
 
 	var o outcome
 	if err := kube.UpdateStatus(ctx, t.r.Client, tier, stored, &tier.Status); client.IgnoreNotFound(err) != nil {
 		o.fail(reason, orStale(err))
-	} else if isNews && reason == space.ReasonUpdateHalted {
+	} else if changed && reason == space.ReasonUpdateHalted {
 		kube.Event(t.r.recorder, tier, corev1.EventTypeWarning, reason, message)
 	}
 	return o.result(t.r.settings.Resync)

@@ -31,10 +31,10 @@ const (
 	annotationHolders = "space.settle.dev/holders"
 )
 
-// marks returns the annotations that an object of the set should have, given
+// annotationsFor returns the annotations that an object of the set should have, given
 // what exists of it, if anything.
-func (p *memberPass) marks(obj space.Object, live *unstructured.Unstructured) map[string]string {
-	marks := p.claim.annotations()
+func (p *memberPass) annotationsFor(obj space.Object, live *unstructured.Unstructured) map[string]string {
+	annotations := p.ownership.annotations()
 	if obj.ID().IsNamespace() {
 		kinds := kindsIn(live)
 		for _, entry := range p.set.Status.Inventory {
@@ -42,7 +42,7 @@ func (p *memberPass) marks(obj space.Object, live *unstructured.Unstructured) ma
 				kinds[schema.GroupKind{Group: entry.Group, Kind: entry.Kind}.String()] = true
 			}
 		}
-		marks[annotationKinds] = strings.Join(slices.Sorted(maps.Keys(kinds)), ",")
+		annotations[annotationKinds] = strings.Join(slices.Sorted(maps.Keys(kinds)), ",")
 	}
 	if len(obj.Holders) > 0 {
 		// Several holders in one role become "anyone in the role", so that a
@@ -56,9 +56,9 @@ func (p *memberPass) marks(obj space.Object, live *unstructured.Unstructured) ma
 			}
 		}
 		text, _ := json.Marshal(holders) // strings always encode
-		marks[annotationHolders] = string(text)
+		annotations[annotationHolders] = string(text)
 	}
-	return marks
+	return annotations
 }
 
 // kindsIn reads annotationKinds from a Namespace, which may be nil. RoleBindings
@@ -73,9 +73,9 @@ func kindsIn(namespace *unstructured.Unstructured) map[string]bool {
 	return kinds
 }
 
-// survey adds to the inventory what earlier sets of the Space applied, once for
+// rebuildInventory adds to the inventory what earlier sets of the Space applied, once for
 // each set. It starts from the Space's Namespaces, which no tenant can write.
-func (p *memberPass) survey(ctx context.Context) error {
+func (p *memberPass) rebuildInventory(ctx context.Context) error {
 	if p.set.Status.InventoryOf == p.set.UID {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (p *memberPass) survey(ctx context.Context) error {
 		return err
 	}
 	var errs []error
-	enterAll := func(kinds map[string]bool, namespace string) {
+	addAll := func(kinds map[string]bool, namespace string) {
 		for _, name := range slices.Sorted(maps.Keys(kinds)) {
 			kind := schema.ParseGroupKind(name)
 			objects, err := p.listLabelled(ctx, space.ObjectID{Group: kind.Group, Kind: kind.Kind, Namespace: namespace})
@@ -93,30 +93,30 @@ func (p *memberPass) survey(ctx context.Context) error {
 				errs = append(errs, err)
 			}
 			for i := range objects {
-				p.enter(&objects[i])
+				p.addToInventory(&objects[i])
 			}
 		}
 	}
 	allKinds := map[string]bool{}
 	for i := range namespaces {
-		if namespace := &namespaces[i]; p.claim.covers(namespace) {
-			p.enter(namespace)
+		if namespace := &namespaces[i]; p.ownership.covers(namespace) {
+			p.addToInventory(namespace)
 			maps.Copy(allKinds, kindsIn(namespace))
-			enterAll(kindsIn(namespace), namespace.GetName())
+			addAll(kindsIn(namespace), namespace.GetName())
 		}
 	}
-	enterAll(allKinds, "")
+	addAll(allKinds, "")
 	if err = errors.Join(errs...); err == nil {
 		p.set.Status.InventoryOf = p.set.UID
 	}
 	return err
 }
 
-// enter adds an object that has the Space's label to the inventory, if the
+// addToInventory adds an object that has the Space's label to the inventory, if the
 // controller applied it and the inventory lacks it.
-func (p *memberPass) enter(live *unstructured.Unstructured) {
+func (p *memberPass) addToInventory(live *unstructured.Unstructured) {
 	entry := space.InventoryEntry{ObjectID: space.Object{Unstructured: live}.ID(), UID: live.GetUID()}
-	applied := p.claim.covers(live)
+	applied := p.ownership.covers(live)
 	if entry.Namespace != "" {
 		// A tenant's copy of a tier's object has its annotations, and may hold data.
 		// An RBAC object holds none, and a restore may have dropped its manager.
@@ -135,7 +135,7 @@ func (p *memberPass) enter(live *unstructured.Unstructured) {
 // the namespace of id. There are none if the kind is of another scope.
 func (p *memberPass) listLabelled(ctx context.Context, id space.ObjectID) ([]unstructured.Unstructured, error) {
 	list := &unstructured.UnstructuredList{}
-	gvk, err := p.served(ctx, id)
+	gvk, err := p.resolveKind(ctx, id)
 	if meta.IsNoMatchError(err) || errors.Is(err, errScope) {
 		return nil, nil
 	}
