@@ -40,7 +40,7 @@ func openCache(ctx context.Context, root string, p tfaddr.Provider) (*cache, err
 	if err := os.MkdirAll(root, 0o755); err != nil {
 		return nil, err
 	}
-	unlock, err := exclude(ctx, root, p.String())
+	unlock, err := lockName(ctx, root, p.String())
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +58,9 @@ func (c *cache) close() {
 	c.unlock()
 }
 
-// exclude waits until no other caller in any process holds name in dir. It leaves no
+// lockName waits until no other caller in any process holds name in dir. It leaves no
 // file behind.
-func exclude(ctx context.Context, dir, name string) (unlock func(), _ error) {
+func lockName(ctx context.Context, dir, name string) (unlock func(), _ error) {
 	path := filepath.Join(dir, fmt.Sprintf(".settle-%.8x.lock", sha256.Sum256([]byte(name))))
 	for {
 		held, err := filelock.Try(path)

@@ -163,7 +163,7 @@ func updateLockFile(ctx context.Context, path string, entries map[tfaddr.Provide
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	unlock, err := exclude(ctx, dir, filepath.Base(path))
+	unlock, err := lockName(ctx, dir, filepath.Base(path))
 	if err != nil {
 		return err
 	}

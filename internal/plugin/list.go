@@ -22,7 +22,7 @@ var (
 // event has an object, diagnostics, or both. As with [Provider.Call], error
 // diagnostics are in the replies and not in the error.
 func (p *Provider) List(ctx context.Context, r *Request) ([]Reply, error) {
-	p.wear.Add(2)
+	p.workDone.Add(2)
 	request, err := p.protocol[List].encode(r)
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", List, err)

@@ -40,7 +40,7 @@ type Provider struct {
 	list     lister
 	close    func()
 	redact   func(string) string
-	wear     atomic.Int64 // in half checks
+	workDone atomic.Int64 // in half checks
 	serving  atomic.Int64 // a CLI's calls to a linked provider
 	stopping atomic.Bool  // Interrupt was called
 	closing  atomic.Bool  // Close was called
@@ -58,9 +58,9 @@ type Provider struct {
 // Call makes one call. Error diagnostics are in the reply, not in the error.
 func (p *Provider) Call(ctx context.Context, method Method, r *Request) (Reply, error) {
 	if method == Read || method == Plan {
-		p.wear.Add(1)
+		p.workDone.Add(1)
 	} else {
-		p.wear.Add(2)
+		p.workDone.Add(2)
 	}
 	m, err := p.exchange(ctx, method, r)
 	if err != nil {
@@ -69,10 +69,10 @@ func (p *Provider) Call(ctx context.Context, method Method, r *Request) (Reply, 
 	return decodeReply(m), nil
 }
 
-// Wear returns the number of quiet checks in which a framework provider would
+// WorkDone returns the number of quiet checks in which a framework provider would
 // leak as much as in the calls so far. A workspace's first check counts as three,
 // since it also validates and upgrades, and each of those leaks as a check does.
-func (p *Provider) Wear() int { return int(p.wear.Load() / 2) }
+func (p *Provider) WorkDone() int { return int(p.workDone.Load() / 2) }
 
 func (p *Provider) exchange(ctx context.Context, method Method, r *Request) (message, error) {
 	request, err := p.protocol[method].encode(r)

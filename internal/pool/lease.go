@@ -54,8 +54,9 @@ func (l *Lease[P]) Release() {
 }
 
 // Fail says that the provider has failed a call. With refresh set, the process is
-// retired, in case the cause is a login or a cache of its own, unless that was done
-// for this key a moment ago. Fail reports whether the next lease gets another process.
+// retired, in case the cause is a login or a cache of its own, unless the key is
+// backing off from an earlier refresh. Fail reports whether the next lease gets
+// another process.
 func (l *Lease[P]) Fail(refresh bool) (fresh bool) {
 	p, m, e := l.pool, l.member, l.member.entry
 	p.mu.Lock()

@@ -5,9 +5,9 @@ import (
 )
 
 const (
-	// leastWear keeps a small TTL a plain count of leases: so few leak little,
+	// leastWork keeps a small TTL a plain count of leases: so few leak little,
 	// whatever they do.
-	leastWear = 2000
+	leastWork = 2000
 	// lateReplyTimeout is how long a process lives on for leases that have all been
 	// aborted. It may only just have been told to stop, and can still reply to them.
 	lateReplyTimeout = time.Minute
@@ -45,20 +45,21 @@ func (m *member[P]) isCurrent() bool { return m.entry.current == m }
 func (m *member[P]) isIdle() bool    { return m.leases == 0 && m.isCurrent() }
 
 // dueForSuccessor says why m should be replaced soon, if it should. Leases that make
-// many calls, as all do after a restart, wear a process out before its TTL.
+// many calls, as all do after a restart, use a process up before its TTL.
 func (m *member[P]) dueForSuccessor(limits Limits) Reason {
 	switch {
 	case m.entry.name == "":
-	case m.uses >= limits.TTL || m.process.Wear() >= max(limits.TTL, leastWear):
-		return Worn
+	case m.uses >= limits.TTL || m.process.WorkDone() >= max(limits.TTL, leastWork):
+		return UsedUp
 	case time.Since(m.began) >= m.lifetime/5*4:
 		return Aged
 	}
 	return ""
 }
 
-// admit puts a process that has come up in service, and serves those who wait for it.
-func (p *Pool[P]) admit(e *entry[P], process P, began time.Time) {
+// putInService makes a process that has come up the key's current one, and serves those who
+// wait for it.
+func (p *Pool[P]) putInService(e *entry[P], process P, began time.Time) {
 	m := &member[P]{process: process, entry: e, seated: true, began: began, upSince: time.Now(), since: time.Now(), lifetime: p.limits.MaxAge}
 	if expires := process.Expires(); !expires.IsZero() {
 		// The last quarter is left to the operations that are still running.

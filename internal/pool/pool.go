@@ -25,8 +25,8 @@ const (
 type Process interface {
 	Done() <-chan struct{}
 	Err() error
-	// Wear is the work that it has done, counted in typical leases.
-	Wear() int
+	// WorkDone is the work that it has done, counted in typical leases.
+	WorkDone() int
 	// Expires is when its credentials end, or the zero time.
 	Expires() time.Time
 	Interrupt(context.Context)
@@ -38,7 +38,7 @@ type Reason string
 
 // The reasons for a restart. It is empty for a first start.
 const (
-	Worn        Reason = "ttl"
+	UsedUp      Reason = "ttl"
 	Aged        Reason = "age"
 	Crashed     Reason = "crash"
 	Interrupted Reason = "interrupt"
@@ -301,7 +301,7 @@ func (p *Pool[P]) launch(e *entry[P], start Starter[P], count *int) {
 		e.starting = false
 		*count--
 		if err == nil {
-			p.admit(e, process, began)
+			p.putInService(e, process, began)
 		} else {
 			e.failure = err
 			e.restarts.note(firstBackoff, maxBackoff)

@@ -26,7 +26,7 @@ type process struct {
 
 func (p *process) Done() <-chan struct{}     { return p.done }
 func (p *process) Expires() time.Time        { return p.expires }
-func (p *process) Wear() int                 { return 0 }
+func (p *process) WorkDone() int             { return 0 }
 func (p *process) Interrupt(context.Context) { p.interrupted.Store(true) }
 func (p *process) Close()                    { p.end() }
 
@@ -92,7 +92,7 @@ func TestASpentProcessServesUntilItsSuccessorIsUpAndThenDrains(t *testing.T) {
 	inBubble(t, Limits{TTL: 2, Idle: time.Minute, Max: 1}, func(t *testing.T, pool *Pool[*process]) {
 		acquire(t, pool, "a").Release()
 		last, next := acquire(t, pool, "a"), acquire(t, pool, "a")
-		assert.Equal(t, Worn, next.Process.why)
+		assert.Equal(t, UsedUp, next.Process.why)
 		assert.False(t, hasEnded(last))
 		last.Release()
 		assert.True(t, hasEnded(last))

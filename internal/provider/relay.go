@@ -49,7 +49,7 @@ type relay struct {
 	closed bool
 }
 
-// watched is an operation that the process serves, or served a moment ago.
+// watched is an operation that the process serves, or has served within relayMemory.
 type watched struct {
 	secrets      *redact.Secrets // nil for the process's own start
 	holdsLines   bool
