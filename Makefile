@@ -56,9 +56,14 @@ test-newest: testbed newest-modfile
 controller-gen = $(shell go -C internal/tools tool -n controller-gen)
 generators := $(addprefix generate-,managed rollout space ehpa)
 
-.PHONY: generate $(generators)
+.PHONY: generate $(generators) generate-aws
 
-generate: $(generators)
+generate: $(generators) generate-aws
+
+# The example for AWS stands alone, and keeps its manifests beside its code.
+generate-aws:
+	$(controller-gen) paths=./examples/aws object crd rbac:roleName=teams \
+		output:crd:dir=examples/aws/config output:rbac:dir=examples/aws/config
 
 # The sample resource that embeds managed belongs to the example operator.
 generate-managed: more-paths := paths=./examples/operator/...
@@ -98,7 +103,7 @@ api check-api:
 	go -C internal/tools run ./apicheck $(APIFLAGS) ../.. apicheck/baseline.txt
 
 # This regenerates in place, so after a failure the tree has what to commit.
-generated = find config $$(find . -name 'zz_generated.*') -type f | sort | xargs cksum
+generated = find config examples/aws/config $$(find . -name 'zz_generated.*') -type f | sort | xargs cksum
 check-generated:
 	@set -e; before=$$(mktemp); trap 'rm $$before' EXIT; $(generated) >$$before; \
 	rm -f config/crd/*.yaml config/rbac/*.yaml config/*/generated.yaml; $(MAKE) generate; \
@@ -226,6 +231,14 @@ demo: testbed
 test-managed-long: testbed
 	go test ./examples/operator -count=1 -timeout=30m -v -run KillAtAnyPhase -every-phase
 	go test ./managed -count=1 -timeout=1h -v -run ShardsSurvive -fleet 1000
+
+# "make test-aws-long" kills examples/aws during its creates, upgrades its provider,
+# renames a member and deletes it all, on moto in a network that has only loopback.
+.PHONY: test-aws-long
+older-aws := $(SETTLE_TESTBED)-older-aws
+test-aws-long: testbed
+	test -d $(older-aws)/plugins || micromamba create -y -q -p $(older-aws) -c conda-forge terraform-provider-aws=6.39.0
+	SETTLE_OLDER_AWS=$(older-aws)/plugins go test ./examples/aws -count=1 -timeout=30m -v
 
 # "make restarts" stops a leader 100 times in the middle of a create on the AWS provider.
 restarts: testbed
