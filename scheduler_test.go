@@ -66,6 +66,25 @@ func TestSixtyFourGoroutinesOnATTLOfFiveSeeNoErrorAndLeaveNoProcess(t *testing.T
 	assert.GreaterOrEqual(t, metric(t, registry, "settle_provider_restarts_total", "ttl"), 4.0)
 }
 
+func TestAProviderPastItsMaxAgeServesNoNewOperation(t *testing.T) {
+	t.Parallel()
+	for maxAge, servers := range map[time.Duration]int64{time.Minute: 2, time.Hour: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			setup, started := newCloud().Setup(), new(atomic.Int64)
+			link := setup.ProtoV6
+			setup.ProtoV6 = func() tfprotov6.ProviderServer {
+				started.Add(1)
+				return link()
+			}
+			store := newStore(t, memory(), settle.WithSchedulerOptions(settle.WithMaxAge(maxAge), settle.WithIdleTimeout(time.Hour)))
+			reconcile(t, store, key("k", 1), setup, settle.ActionCreate)
+			time.Sleep(20 * time.Minute) // past the default too
+			reconcile(t, store, key("k", 1), setup, settle.ActionNone)
+			assert.Equal(t, servers, started.Load(), maxAge)
+		})
+	}
+}
+
 func TestNobodyWaitsForASuccessor(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {

@@ -3,9 +3,9 @@ package provider
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov5"
@@ -105,7 +105,7 @@ func (h *Host) login(ctx context.Context, c *Config, scope *Scope) (_ *Config, e
 	}
 	defer func() {
 		if recover() != nil {
-			err = errors.New("it panicked")
+			err = fmt.Errorf("it panicked, with a value that is not shown, since it may be a credential:\n%s", debug.Stack())
 		}
 		if err != nil {
 			err = fmt.Errorf("log in to the account %q: %w", c.Account, redact.Error(err, c))

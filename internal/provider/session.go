@@ -329,6 +329,20 @@ func (s *Session) Read(ctx context.Context, obj *tfstate.Object) (*tfstate.Objec
 	return s.fetch(ctx, func(ctx context.Context) (*tfstate.Object, error) { return s.engine.Read(ctx, obj) }, obj.Attributes, obj.Private)
 }
 
+// ReadFlat is Read for an object with flat attributes. It uses no CLI, since those send
+// such attributes only in a form that the framework's providers refuse.
+func (s *Session) ReadFlat(ctx context.Context, obj *tfstate.Object) (*tfstate.Object, error) {
+	s.job.Secrets.SeeObject(obj)
+	s.conduct.current = readCall
+	return s.fetch(ctx, func(ctx context.Context) (read *tfstate.Object, _ error) {
+		err := s.directly(ctx, func(e *native.Engine) (err error) {
+			read, err = e.Read(ctx, obj)
+			return err
+		})
+		return read, err
+	}, obj.Private)
+}
+
 // ReadData reads a data source.
 func (s *Session) ReadData(ctx context.Context, config *engine.Config) (*tfstate.Object, error) {
 	s.conduct.current = anyCall // a data source has no other
