@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/examples/tutorial/certificate"
+	"github.com/settle/settle/examples/tutorial/internal/certificate"
 	"github.com/settle/settle/managed"
 )
 

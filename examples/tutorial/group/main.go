@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/examples/tutorial/certificate"
+	"github.com/settle/settle/examples/tutorial/internal/certificate"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle"
-	"github.com/settle/settle/examples/tutorial/certificate"
+	"github.com/settle/settle/examples/tutorial/internal/certificate"
 	"github.com/settle/settle/settletest"
 )
 
