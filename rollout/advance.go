@@ -80,11 +80,12 @@ func (p *planner) followRouter() wait {
 	return wait{}
 }
 
-// mustDrain reports whether to wait for older requests. An abort does not if the
-// revisions that it leaves have no ready pod to lose.
+// mustDrain reports whether to wait for older requests. An abort does not if no revision
+// has a ready pod to lose. That goes for one that it leads back to as well, whose turn to
+// grow may come only in a later stage.
 func (p *planner) mustDrain() bool {
 	return !p.aborted() || slices.ContainsFunc(p.names, func(name string) bool {
-		return p.written[name] >= p.goal[name] && p.Observed.Revisions[name].Ready > p.size.pods(name, p.written)
+		return p.Observed.Revisions[name].Ready > p.size.pods(name, p.written)
 	})
 }
 

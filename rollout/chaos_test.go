@@ -121,6 +121,9 @@ func (c *chaos) disturb() {
 func (c *chaos) intervene() {
 	switch c.rng.IntN(15) {
 	case 10:
+		if c.status().TargetRevisions == nil {
+			return // the pods that lose their traffic would never have been the orchestrator's
+		}
 		c.Observed.Traffic, c.Observed.Confirmed = pick(c.rng, c.reached[0].TargetRevisions(), c.randomSplit()), false
 		for i, e := range c.Observed.Traffic {
 			c.Observed.Traffic[i].MinScale, c.Observed.Traffic[i].MaxScale = new(c.scales[e.RevisionName][0]), new(c.scales[e.RevisionName][1])

@@ -125,10 +125,11 @@ func (p *planner) diversion() (Split, string) {
 // rescue writes the diversion, if one is called for.
 func (p *planner) rescue() wait {
 	to, reason := p.diversion()
+	servesNobody := func(name string) bool { return p.written[name] > 0 && p.down(name) }
 	switch {
 	case to == nil || maps.Equal(to, p.written):
 		return wait{}
-	case p.stage != nil && maps.Equal(to, p.stage.split) && !p.held:
+	case p.stage != nil && maps.Equal(to, p.stage.split) && !p.held && slices.ContainsFunc(p.names, servesNobody):
 		return p.write(to) // the stage was about to, as after resourceUtil has stopped a last pod
 	case !maps.Equal(to, p.current):
 		p.closeStage()

@@ -51,6 +51,29 @@ func TestARevisionThatHasLostMostOfItsPodsKeepsOnlyAnEvenShare(t *testing.T) {
 	assert.Equal(t, "a=94,b=6", w.traffic())
 }
 
+func TestARescueIsAnnouncedThoughItLeadsWhereTheStageDoes(t *testing.T) {
+	w := newWorld(t, "a=10,b=90", "b=100", 2000)
+	w.until(func() bool { return len(w.status().StageTargetRevisions) > 0 })
+	w.edit("a", func(p *rollout.Pods) { p.Ready = 1 })
+	w.edit("b", func(p *rollout.Pods) { p.Ready = 1800 })
+	w.plan()
+	assert.Equal(t, "b=100", w.traffic())
+	assert.Equal(t, "a had 1 ready pods for 10% of the traffic", w.status().RescueReason)
+}
+
+func TestAnAbortDrainsARevisionThatItLeadsBackToOnlyInALaterStage(t *testing.T) {
+	w := newWorld(t, "a=76,b=17,c=7", "c=100", 1)
+	w.Settings.Ratio = 5
+	w.until(func() bool { return w.traffic() == "c=100" })
+	w.Gate.Abort = true
+	w.setPods("a", 1)
+	w.setPods("b", 0)
+	w.Orchestrator.Status.StageRevisionStatus, w.Observed.Traffic, w.Observed.Confirmed = entries("a=100"), entries("a=100"), true
+	w.plan()
+	assert.Equal(t, rollout.ReasonWaitingForRouter, w.ready().Reason)
+	assert.Positive(t, w.requested()["c"], "requests that the router gave to c are still on their way")
+}
+
 func TestAReappliedRouteIsWrittenBackAtOnce(t *testing.T) {
 	w := heldAtStage(t, 3)
 	w.Observed.Traffic = entries("a=100")
