@@ -370,6 +370,39 @@ func TestUnderAsyncAHungAPIHoldsUpNoCallAndASlowOneIsWaitedFor(t *testing.T) {
 	})
 }
 
+func TestUnderAsyncASlowDataSourceIsWaitedForBesideOthersOfItsType(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		cloud, store, woken := newCloud(), newStore(t, memory()), make(chan error, 100)
+		names, latencies := []string{"quick", "slow", "slower"}, map[string]time.Duration{"slow": 5 * time.Second, "slower": time.Minute}
+		for _, name := range names {
+			reconcile(t, store, user(name, "reader"), cloud.Setup(), settle.ActionCreate)
+		}
+		cloud.Intercept(func(_ context.Context, call settletest.Call) error {
+			time.Sleep(latencies[call.ID])
+			return nil
+		})
+		pass := func() error {
+			_, err := store.Converge(t.Context(), "g", func(g *settle.Group) error {
+				for _, name := range names {
+					if _, err := g.Read(t.Context(), settle.DataSource{Type: "cloud_user", Parameters: object{"id": name}}, cloud.Setup()); err != nil {
+						return err
+					}
+				}
+				return nil
+			}, settle.WithAsync(time.Second, func(_ context.Context, err error) error { woken <- err; return nil }))
+			return err
+		}
+		for range latencies {
+			require.ErrorIs(t, pass(), settle.ErrPending)
+			require.NoError(t, <-woken)
+		}
+		for range 2 {
+			require.NoError(t, pass())
+		}
+	})
+}
+
 func TestUnderAsyncTheWaitForAProcessIsBounded(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {

@@ -85,61 +85,99 @@ func (g *Group) consult(ctx context.Context, src source, question Resource, setu
 	return attributes, err
 }
 
-// slowReads has the reads of a group's data sources, and the opens of its ephemeral resources,
-// that have outlasted their pass, by their kind and type. The zero value is ready for use,
-// and is safe for concurrent use.
+// slowReads knows of the reads of a group's data sources, and the opens of its ephemeral
+// resources, that are too slow for a pass to wait for at first. It goes by their kind and type,
+// since their parameters may differ at each pass. The zero value is ready for use, and is
+// safe for concurrent use.
 type slowReads struct {
-	mu     sync.Mutex
-	byType map[string]*slowRead
+	mu sync.Mutex
+	// outlasting has the reads that have outlasted their pass, until a later one finds them ended.
+	outlasting map[string]*slowRead
+	// slowest has the read that sets the patience with its type, until that read is quick itself.
+	slowest map[string]*slowRead
 }
 
 type slowRead struct {
-	done       chan struct{}
-	attributes Attributes // these three are set before done is closed
-	err        error
-	took       time.Duration
+	subject string
+	done    chan struct{}
+	err     error // these two are set before done is closed
+	took    time.Duration
 }
 
 // read consults src, and leaves that to the background if it takes too long.
 func (rs *slowReads) read(ctx context.Context, w *Workspace, src source, async *asyncOption) (Attributes, error) {
-	name := string(src.kind) + " " + w.desired.Type
-	last, pending := rs.swap(name, nil), w.fail(src.op, ErrPending)
-	patience := async.checkPatience(0)
-	if last != nil {
-		select {
-		case <-last.done:
-		default:
-			rs.swap(name, last)
-			return Attributes{}, pending
-		}
-		if last.err != nil {
-			return Attributes{}, last.err
-		}
-		patience = async.checkPatience(last.took)
+	name, pending := string(src.kind)+" "+w.desired.Type, w.fail(src.op, ErrPending)
+	slowest, running, err := rs.collect(name)
+	if running {
+		return Attributes{}, pending
+	} else if err != nil {
+		return Attributes{}, err
 	}
 
-	r, began := &slowRead{done: make(chan struct{})}, time.Now()
+	var attributes Attributes
+	r, began := &slowRead{subject: w.desired.subject(), done: make(chan struct{})}, time.Now()
 	reading, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer cancel()
-		r.attributes, r.err = src.consult(w, reading)
+		attributes, r.err = src.consult(w, reading)
 		r.took = time.Since(began)
 		close(r.done)
 	}()
 	select {
 	case <-r.done:
-		if r.took > async.checkPatience(0) {
-			rs.swap(name, &slowRead{done: r.done, took: r.took})
-		}
-		return r.attributes, r.err
+		rs.locked(func() { rs.noteEnd(name, r, r.took > async.checkPatience(0)) })
+		return attributes, r.err
 	case <-ctx.Done():
 		cancel()
 		return Attributes{}, w.fail(src.op, ctx.Err())
-	case <-time.After(patience):
+	case <-time.After(async.checkPatience(slowest)):
 	}
-	rs.swap(name, r)
+	rs.locked(func() { rs.outlasting[name] = r })
 	w.store.callWhenDone(ctx, r, async.callback, redact.NewSecrets(w.setup, w.desired.parameters()...))
 	return Attributes{}, pending
+}
+
+// collect returns how long the slowest read of a type took, unless one that has outlasted
+// its pass is still running, or has failed. That failure is returned once.
+func (rs *slowReads) collect(name string) (slowest time.Duration, running bool, _ error) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.outlasting == nil {
+		rs.outlasting, rs.slowest = map[string]*slowRead{}, map[string]*slowRead{}
+	}
+	if r := rs.outlasting[name]; r != nil {
+		select {
+		case <-r.done:
+		default:
+			return 0, true, nil
+		}
+		if delete(rs.outlasting, name); r.err != nil {
+			delete(rs.slowest, name) // an API that has hung is not waited for
+			return 0, false, r.err
+		}
+		rs.noteEnd(name, r, true)
+	}
+	if r := rs.slowest[name]; r != nil {
+		slowest = r.took
+	}
+	return slowest, false, nil
+}
+
+// noteEnd brings slowest up to date with r, which has ended. It needs the lock.
+func (rs *slowReads) noteEnd(name string, r *slowRead, isSlow bool) {
+	switch was := rs.slowest[name]; {
+	case was != nil && was.subject != r.subject && was.took > r.took:
+	case isSlow:
+		rs.slowest[name] = r
+	default:
+		delete(rs.slowest, name)
+	}
+}
+
+func (rs *slowReads) locked(f func()) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	f()
 }
 
 // callWhenDone calls callback once r has ended. The group's pass must still be
@@ -153,30 +191,15 @@ func (s *WorkspaceStore) callWhenDone(ctx context.Context, r *slowRead, callback
 	}
 }
 
-// swap puts r, which may be nil, in the place of what is known of a type, and returns that.
-func (rs *slowReads) swap(name string, r *slowRead) *slowRead {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	was := rs.byType[name]
-	switch {
-	case r == nil:
-		delete(rs.byType, name)
-	case rs.byType == nil:
-		rs.byType = map[string]*slowRead{name: r}
-	default:
-		rs.byType[name] = r
-	}
-	return was
-}
-
 func (rs *slowReads) isEmpty() bool {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	return len(rs.byType) == 0
+	return len(rs.outlasting)+len(rs.slowest) == 0
 }
 
 func (rs *slowReads) forget() {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	rs.byType = nil
+	clear(rs.outlasting)
+	clear(rs.slowest)
 }
