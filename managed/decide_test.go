@@ -135,7 +135,7 @@ func TestJudgeGivesEachEndingItsVerdict(t *testing.T) {
 		"paused when new": {err: errPaused, want: verdict{reason: ReasonPaused}},
 		"a slow check":    {is: []trait{ready}, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending, keepReady: true}},
 		"a slow routine check": {
-			is: []trait{ready, synced}, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending, keepReady: true, silent: true},
+			is: []trait{ready, synced}, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending, keepReady: true, slowCheck: true},
 		},
 		"a slow repair":    {is: []trait{ready, synced}, plan: settle.ActionUpdate, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending}},
 		"a slow change":    {is: []trait{ready}, plan: settle.ActionUpdate, err: failed(settle.ErrPending), want: verdict{reason: ReasonPending}},
@@ -167,6 +167,7 @@ func TestJudgeGivesEachEndingItsVerdict(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := report{obj: thingWith(c.is), kind: schema.GroupKind{Group: "example.dev", Kind: "Thing"}, group: "g", err: c.err}
+			r.wasInSync = conditionHolds(r.obj, ConditionSynced)
 			if c.plan != "" {
 				r.outcomes = []settle.Outcome{{Plan: settle.PlanResult{Key: "g/disk", Type: "test_disk", Action: c.plan}}}
 			}

@@ -23,6 +23,8 @@ type history struct {
 type lastPass struct {
 	reason  string
 	retries int
+	// foundWork means that the pass did not end as Reconciled, or in a slow check.
+	foundWork bool
 	// settled is nil unless the pass left nothing to do.
 	settled *settledPass
 }
@@ -64,7 +66,7 @@ func (h *history) add(object types.NamespacedName, v verdict, began settledPass)
 	case v.reason != ReasonReconciled && v.reason != ReasonDrifted:
 		retries = last.retries
 	}
-	last = lastPass{reason: v.reason, retries: retries}
+	last = lastPass{reason: v.reason, retries: retries, foundWork: v.reason != ReasonReconciled && !v.slowCheck}
 	if v.reason == ReasonReconciled {
 		last.settled = &began
 	}
@@ -81,6 +83,14 @@ func (h *history) routine(obj client.Object) *storedRecords {
 		return &last.stored
 	}
 	return nil
+}
+
+// foundWork reports whether the last pass over an object left something to do. Its status
+// need not say so, since the write of that can fail.
+func (h *history) foundWork(object types.NamespacedName) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.objects[object].foundWork
 }
 
 // unsettle keeps the next pass over an object from being routine.

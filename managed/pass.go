@@ -32,6 +32,8 @@ type Pass[T Object] struct {
 	// began is what the pass found when it began: the object's revision and, once they have
 	// been read, its records. A routine pass starts with the records that the last one found.
 	began settledPass
+	// wasInSync means that no earlier pass has left anything to do, or running.
+	wasInSync bool
 
 	// These are what the steps have come to.
 	outcomes []settle.Outcome
@@ -65,6 +67,8 @@ func (r *Reconciler[T]) newPass(ctx context.Context, obj T, seats *seats) *Pass[
 	p.secrets = newSecrets(p.reads.secret, name.Namespace, r.namespace, watch, p.links.use)
 	if !conditionHolds(obj, ConditionSynced) {
 		seats.hurry()
+	} else {
+		p.wasInSync = !r.history.foundWork(name)
 	}
 	return p
 }
@@ -364,7 +368,7 @@ func (p *Pass[T]) callStore(ctx context.Context, call func(context.Context, ...s
 
 	spec, status := obj.Managed()
 	p.outcomes, p.members = result.outcomes, result.members(p.records.group)
-	status.noteResults(p.members, result.err == nil, spec.ObserveOnly)
+	status.noteResults(p.members, result.err == nil, p.wasInSync, spec.ObserveOnly)
 	if !spec.ObserveOnly {
 		p.changes.add(p.members)
 	}
@@ -402,5 +406,5 @@ func (p *Pass[T]) gate(ctx context.Context, plan settle.PlanResult) error {
 
 // report returns what [judge] needs to know of a pass that ends with err.
 func (p *Pass[T]) report(err error) report {
-	return report{obj: p.object.current, kind: p.r.gvk.GroupKind(), home: p.r.namespace, group: p.records.group, outcomes: p.outcomes, err: err}
+	return report{obj: p.object.current, kind: p.r.gvk.GroupKind(), home: p.r.namespace, group: p.records.group, outcomes: p.outcomes, err: err, wasInSync: p.wasInSync}
 }

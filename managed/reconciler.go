@@ -233,7 +233,7 @@ func (r *Reconciler[T]) finish(ctx context.Context, pass *Pass[T], err error) (r
 	var changed bool
 	var retries int
 	if !v.silent {
-		changed, retries = setConditions(obj, v), r.history.add(name, v, pass.began)
+		changed, retries = !v.slowCheck && setConditions(obj, v), r.history.add(name, v, pass.began)
 		r.watcher.sweep(name)
 	}
 	if err != nil && v.warning && (changed || v.retry) {

@@ -70,10 +70,32 @@ func TestSlowCheckWritesNothingAndItsFailureIsStillReported(t *testing.T) {
 	r.step()
 	r.step()
 	assert.Equal(t, settled, w.get())
+	assert.Equal(t, 1.0, count(t, w.registry, "settle_managed_objects", managed.ReasonPending))
 
 	close(fail)
 	r.until(managed.ReasonFailed)
 	assert.Equal(t, managed.StateFailed, w.get().Status.Resources[0].State)
+}
+
+func TestAChangeWhoseStatusWasNotWrittenDoesNotPassForASlowCheck(t *testing.T) {
+	w := newWorld(t)
+	r := w.stepper(managed.WithAsyncAfter(time.Second))
+	w.create(WidgetSpec{})
+	r.until(managed.ReasonReconciled)
+	w.amend = func(disk *settle.Resource) { disk.Parameters["size"] = 99 }
+	release := make(chan struct{})
+	defer close(release)
+	w.cloud.Intercept(func(_ context.Context, call settletest.Call) error {
+		if call.Op == settletest.Update {
+			w.annotate("example.dev/note", "edited")
+			<-release
+		}
+		return nil
+	})
+	r.step()
+	require.Equal(t, managed.ReasonReconciled, w.condition(managed.ConditionSynced).Reason, "the annotation has made the write of the status conflict")
+	r.until(managed.ReasonPending)
+	assert.Equal(t, managed.StatePending, w.get().Status.Resources[0].State)
 }
 
 // until makes passes until one gives reason.

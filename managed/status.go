@@ -127,13 +127,13 @@ func (r memberResult) isHeldUp() bool {
 	return r.outcome.Err != nil && (!ok || failure.Key != r.outcome.Plan.Key)
 }
 
-// state returns the resource's state, given the one that it had.
-func (r memberResult) state(last ResourceState, observeOnly bool) ResourceState {
+// state returns the resource's state. wasReady means that it was, with no change running.
+func (r memberResult) state(wasReady, observeOnly bool) ResourceState {
 	pending := errors.Is(r.outcome.Err, settle.ErrPending)
 	waiting := pending || errors.Is(r.outcome.Err, settle.ErrBusy)
 	switch {
-	case pending && r.wanted && r.outcome.Plan.UpToDate() && last == StateReady:
-		return last // its check is slow, and has found nothing so far
+	case pending && r.wanted && r.outcome.Plan.UpToDate() && wasReady:
+		return StateReady // its check is slow, and has found nothing so far
 	case waiting && r.wanted, r.isHeldUp():
 		return StatePending
 	case waiting:
@@ -150,14 +150,14 @@ func (r memberResult) state(last ResourceState, observeOnly bool) ResourceState 
 
 // noteResults brings Resources up to date. A pass that is complete has reached every
 // resource, so the entries of any others are dropped.
-func (s *Status) noteResults(results []memberResult, complete, observeOnly bool) {
+func (s *Status) noteResults(results []memberResult, complete, wasInSync, observeOnly bool) {
 	reached := map[string]bool{}
 	for _, r := range results {
 		reached[r.key] = true
 		resource := s.resource(r.key)
 		resource.Type = cmp.Or(r.outcome.Plan.Type, resource.Type)
 		resource.ID = cmp.Or(r.outcome.Attributes.ID(), resource.ID)
-		resource.State = r.state(resource.State, observeOnly)
+		resource.State = r.state(wasInSync && resource.State == StateReady, observeOnly)
 		switch {
 		case r.outcome.Err != nil || observeOnly:
 		case r.wanted:

@@ -26,6 +26,8 @@ type report struct {
 	group    groupKey
 	outcomes []settle.Outcome
 	err      error
+	// wasInSync is as the [Pass] has it.
+	wasInSync bool
 }
 
 // A verdict says what a pass tells people, and when the next one is due.
@@ -47,6 +49,8 @@ type verdict struct {
 	plan *PendingPlan
 	// silent means that the pass has learnt nothing, and leaves the conditions as they are.
 	silent bool
+	// slowCheck leaves the conditions as they are too, but shows in the metrics.
+	slowCheck bool
 }
 
 var verdictDeleting = verdict{reason: ReasonDeleting, message: "the resources are being destroyed"}
@@ -116,8 +120,7 @@ func judge(r report) verdict {
 		return verdictDeleting
 	case errors.Is(err, settle.ErrPending):
 		// A check is slow whenever a large provider has to be started, and will wake the object.
-		onlyChecks := !sawDifference && conditionHolds(r.obj, ConditionSynced)
-		return verdict{reason: ReasonPending, message: r.shorten(err.Error()), keepReady: staysReady, silent: onlyChecks}
+		return verdict{reason: ReasonPending, message: r.shorten(err.Error()), keepReady: staysReady, slowCheck: r.wasInSync && !sawDifference}
 	}
 
 	v := verdict{reason: reasonOf(err), message: r.shorten(err.Error()) + r.advice(), retry: settle.Retryable(err) || has[*panicError](err), warning: true}
