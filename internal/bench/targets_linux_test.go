@@ -115,7 +115,7 @@ func (r *report) targets() (ts targets) {
 	r.cliTargets(&ts)
 
 	idle := func(which string, heap int) {
-		ts.add("Heap per idle workspace, "+which, "at most 16 KiB", size(heap), heap <= 16*kib)
+		ts.add("Heap per idle workspace, "+which, "at most 16 KiB", size(heap), 0 < heap && heap <= 16*kib) // at or below 0, something else was freed meanwhile
 	}
 	for _, s := range subjects {
 		if heap := r.compared[s.kind].idleHeap; heap != 0 {
