@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/settle/settle/ehpa"
-	"github.com/settle/settle/internal/kube"
 	"github.com/settle/settle/internal/metrics"
 )
 
@@ -55,7 +54,7 @@ func (c *HPAObserverController) SetupWithManager(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("settle-ehpa-observer").
 		For(&autoscalingv2.HorizontalPodAutoscaler{}, builder.WithPredicates(ignoreReadings)).
-		WithOptions(kube.DefaultSettings().ControllerOptions()).
+		WithOptions(c.settings.ControllerOptions()).
 		Complete(c)
 }
 
