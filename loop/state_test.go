@@ -163,14 +163,15 @@ func TestEncryptedStateWorks(t *testing.T) {
 	assert.Equal(t, id, s.expect(loop.OutcomeUnchanged, s.app().Reconcile).Outputs["id"])
 }
 
+func pgBackend(pg *testbed.Postgres, schema string) string {
+	return fmt.Sprintf("terraform {\n  backend \"pg\" {\n    conn_str = %q\n    schema_name = %q\n  }\n}\n",
+		pg.URL("postgres", pg.Password, "postgres"), schema)
+}
+
 func TestPostgreSQLBackend(t *testing.T) {
 	t.Parallel()
 	pg := testbed.StartPostgres(t)
 	testbed.EachCLI(t, func(t *testing.T, cli string) {
-		backend := func(schema string) string {
-			return fmt.Sprintf("terraform {\n  backend \"pg\" {\n    conn_str = %q\n    schema_name = %q\n  }\n}\n",
-				pg.URL("postgres", pg.Password, "postgres"), schema)
-		}
 		stored := func(schema string) (id int, state string) {
 			require.NoError(t, pg.DB.QueryRow("SELECT id, data FROM "+schema+".states").Scan(&id, &state))
 			return id, state
@@ -178,7 +179,7 @@ func TestPostgreSQLBackend(t *testing.T) {
 		schema := filepath.Base(cli)
 
 		s := newSite(t, cli)
-		wholeLife(t, s, backend(schema), func() {
+		wholeLife(t, s, pgBackend(pg, schema), func() {
 			_, state := stored(schema)
 			assert.Contains(t, state, "HELLO, WORLD")
 			assert.NoFileExists(t, s.path("state/app/terraform.tfstate"))
@@ -188,7 +189,7 @@ func TestPostgreSQLBackend(t *testing.T) {
 
 		// A setting that only a person has passed is not passed over.
 		s = newSite(t, cli)
-		s.write("src/app/main.tf", one+backend(schema+"_in_code"))
+		s.write("src/app/main.tf", one+pgBackend(pg, schema+"_in_code"))
 		require.NoError(t, s.byHand("src/app").Init(t.Context(), "-backend-config=schema_name="+schema))
 		assert.ErrorContains(t, s.expect(loop.OutcomeFailed, s.app().Reconcile).Err, "another schema_name in its backend")
 
@@ -196,7 +197,7 @@ func TestPostgreSQLBackend(t *testing.T) {
 		s, schema = newSite(t, cli), schema+"_later"
 		s.write("src/app/main.tf", withID)
 		first := s.expect(loop.OutcomeApplied, s.app().Reconcile).Outputs["id"]
-		s.write("src/app/backend.tf", backend(schema))
+		s.write("src/app/backend.tf", pgBackend(pg, schema))
 		err := s.expect(loop.OutcomeFailed, s.app().Reconcile).Err
 		assert.ErrorContains(t, err, "-migrate-state")
 		assert.ErrorContains(t, err, s.path(s.workingCopy()))
@@ -241,10 +242,7 @@ func TestLostRemoteStateIsAnErrorAndNeverAFreshStart(t *testing.T) {
 	pg := testbed.StartPostgres(t)
 	testbed.EachCLI(t, func(t *testing.T, cli string) {
 		s, schema := newSite(t, cli), filepath.Base(cli)
-		declare := func(schema string) {
-			s.write("src/app/backend.tf", fmt.Sprintf("terraform {\n  backend \"pg\" {\n    conn_str = %q\n    schema_name = %q\n  }\n}\n",
-				pg.URL("postgres", pg.Password, "postgres"), schema))
-		}
+		declare := func(schema string) { s.write("src/app/backend.tf", pgBackend(pg, schema)) }
 		refused := func(pass func(context.Context) (loop.Result, error)) {
 			t.Helper()
 			err := s.expect(loop.OutcomeFailed, pass).Err

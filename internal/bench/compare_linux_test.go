@@ -100,9 +100,9 @@ func compare(tb testing.TB, s subject) comparison {
 		fx = s.start(tb)
 	}
 	m := newMeter(tb)
-	var idleHeap int
+	var c comparison
 	if s.has(wayNative) {
-		idleHeap = m.idleHeap(s.kind, fx, 3*s.creates)
+		c.idleHeap = m.idleHeap(s.kind, fx, 3*s.creates)
 	}
 	var (
 		checks, creates []row
@@ -112,21 +112,21 @@ func compare(tb testing.TB, s subject) comparison {
 		if !s.has(way) {
 			continue
 		}
-		c, checkOps, createOps := s.contender(tb, way, fx), s.checks, s.creates
+		contender, checkOps, createOps := s.contender(tb, way, fx), s.checks, s.creates
 		if runsCLI(way) {
 			checkOps, createOps = s.commands, (s.commands+1)/2
 		} else if way == wayNative {
-			native = c.(*store)
+			native = contender.(*store)
 		}
-		check := c.checks(fmt.Sprintf("way%d", at), checkOps)
+		check := contender.checks(fmt.Sprintf("way%d", at), checkOps)
 		check.name = way
 		if checks = append(checks, check); !slices.Contains(checkWays, way) {
-			create := c.creates(func(i int) string { return fmt.Sprintf("way%d-%d", at, i) }, createOps)
+			create := contender.creates(func(i int) string { return fmt.Sprintf("way%d-%d", at, i) }, createOps)
 			create.name = way
 			creates = append(creates, create)
 		}
 	}
-	c := comparison{idleHeap: idleHeap, check: m.interleave(20+s.checks/100, checks...)}
+	c.check = m.interleave(20+s.checks/100, checks...)
 	if native != nil {
 		native.storage.spent.Store(0)
 	}

@@ -43,7 +43,7 @@ func (m *meter) largestChild() (bytes int) {
 }
 
 // idleHeap returns the heap that a store keeps for each workspace. No other
-// store may be open, since one that falls idle frees its providers' buffers.
+// store may be open, since whatever that one freed meanwhile would be counted too.
 func (m *meter) idleHeap(kind string, fx fixture, workspaces int) int {
 	s := newStore(m, kind, fx, m.TempDir())
 	defer s.Close()
