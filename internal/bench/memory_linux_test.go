@@ -1,12 +1,16 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"runtime"
 	"strconv"
+	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -31,15 +35,21 @@ func (f footprint) since(earlier footprint) footprint {
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // largestChild returns the most memory that any living child has had resident.
-func (m *meter) largestChild() (bytes int) {
+func (m *meter) largestChild() (peak int) {
+	own, err := os.Executable()
+	assert.NoError(m, err)
 	for _, pid := range m.children() {
+		// Until it has loaded its program, a child shares our memory, and shows our peak.
+		if program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); program == own {
+			continue
+		}
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it may just have ended
 		if match := highWaterMark.FindSubmatch(status); match != nil {
 			kib, _ := strconv.Atoi(string(match[1]))
-			bytes = max(bytes, kib<<10)
+			peak = max(peak, kib<<10)
 		}
 	}
-	return bytes
+	return peak
 }
 
 // idleHeap returns the heap that a store keeps for each workspace. No other
@@ -51,4 +61,25 @@ func (m *meter) idleHeap(kind string, fx fixture, workspaces int) int {
 	before := m.footprint()
 	s.sweep(workspaces)
 	return m.footprint().since(before).heap / workspaces
+}
+
+func TestAChildThatIsStartingIsNotWeighedAsItsParent(t *testing.T) {
+	const ballast = 64 << 20
+	defer runtime.KeepAlive(bytes.Repeat([]byte{1}, ballast))
+	m, done := newMeter(t), make(chan struct{})
+	go func() {
+		defer close(done)
+		for range 100 {
+			assert.NoError(t, exec.CommandContext(t.Context(), "sleep", "0.005").Run())
+		}
+	}()
+	for peak := 0; ; peak = max(peak, m.largestChild()) {
+		select {
+		case <-done:
+			assert.Positive(t, peak)
+			assert.Less(t, peak, ballast)
+			return
+		default:
+		}
+	}
 }
