@@ -29,6 +29,22 @@ func (p pruning) members() []staleMember {
 	return slices.DeleteFunc(slices.Clone(p.destroy), func(m staleMember) bool { return m.IsLeftover })
 }
 
+// parallelism returns how many may be destroyed at once. A move that was cut off has left
+// two records of one object, and the second to be destroyed must find that gone.
+func (p pruning) parallelism(limit int) int {
+	seen := map[string]bool{}
+	for _, m := range p.destroy {
+		if !m.record.IsLive() {
+			continue
+		}
+		if seen[m.record.State.Lineage] {
+			return 1
+		}
+		seen[m.record.State.Lineage] = true
+	}
+	return limit
+}
+
 // survey decides the fate of each member that the pass has not ensured. If one is
 // refused, nothing has been done to any.
 func (g *Group) survey(ctx context.Context) (p pruning, _ error) {
@@ -189,7 +205,7 @@ func (g *Group) prune(ctx context.Context, p pruning) error {
 	}
 	var mu sync.Mutex
 	outcomes := map[string]Outcome{}
-	err := g.inventory.Unwind(slices.Collect(maps.Keys(doomed)), g.options.parallelism, func(e inventory.Entry) (err error) {
+	err := g.inventory.Unwind(slices.Collect(maps.Keys(doomed)), p.parallelism(g.options.parallelism), func(e inventory.Entry) (err error) {
 		var outcome Outcome
 		switch member, isDoomed := doomed[inventory.Entry{Key: e.Key}]; {
 		case !e.IsLeftover:

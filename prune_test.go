@@ -3,12 +3,16 @@ package settle_test
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/settletest"
 )
 
 func TestAMemberThatChangesAfterItsPruneWasDecidedIsNotDestroyed(t *testing.T) {
@@ -60,4 +64,37 @@ func TestAPruneReadsNoRecordMoreOftenThanItMust(t *testing.T) {
 		"g/pruned": 3, // to decide, and under its key to destroy its object and to remove it
 		"g/old":    5, // to find it and to move it, to see that it has gone, and twice to orphan it
 	}, storage.loads)
+}
+
+func TestAMemberThatIsPrunedHalfwayThroughItsMoveIsDeletedOnce(t *testing.T) {
+	t.Parallel()
+	for writes := range 8 {
+		synctest.Test(t, func(t *testing.T) {
+			cloud, storage, renamed := newCloud(), memory(), key("new", 1)
+			converge(t, newStore(t, storage), ensuring(t, cloud.Setup(), key("old", 1)))
+			left := writes
+			dying := &spy{DirStorage: storage, around: func(write func() error) error {
+				if left--; left < 0 {
+					return errDown
+				}
+				return write()
+			}}
+			renamed.FormerKeys = []string{"old"}
+			if _, err := newStore(t, dying).Converge(t.Context(), "g", ensuring(t, cloud.Setup(), renamed)); err != nil {
+				require.ErrorIs(t, err, errDown)
+			}
+
+			var deletes atomic.Int64
+			cloud.Intercept(func(_ context.Context, call settletest.Call) error {
+				if call.Op == settletest.Delete {
+					deletes.Add(1)
+					time.Sleep(time.Second)
+				}
+				return nil
+			})
+			converge(t, newStore(t, storage), func(g *settle.Group) error { return g.Provide(t.Context(), cloud.Setup()) })
+			assert.EqualValues(t, 1, deletes.Load(), "after %d writes", writes)
+			assert.Empty(t, cloud.IDs(renamed.Type))
+		})
+	}
 }
