@@ -276,6 +276,9 @@ func TestAGroupStaysWithinItsApprovalsProtectionsAndOrderThroughAnyHistory(t *te
 					}
 					return prune(g)
 				})
+				if t.Failed() {
+					return // the passes have stopped, so what is left has not leaked
+				}
 				for _, o := range f.objects() {
 					assert.True(t, f.kept[fmt.Sprint(o["family"])], "%s has leaked", o["name"])
 				}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 
@@ -29,20 +28,20 @@ func (p pruning) members() []staleMember {
 	return slices.DeleteFunc(slices.Clone(p.destroy), func(m staleMember) bool { return m.IsLeftover })
 }
 
-// parallelism returns how many may be destroyed at once. A move that was cut off has left
-// two records of one object, and the second to be destroyed must find that gone.
-func (p pruning) parallelism(limit int) int {
-	seen := map[string]bool{}
+// turns returns what is destroyed when each entry's turn comes, which is as a rule that entry.
+// But a move that was cut off has left two records, and either may have been used since. Both
+// take the later of their turns, by which the dependants of both have gone, and the second finds
+// that an object which they share has gone too.
+func (p pruning) turns() map[inventory.Entry][]inventory.Entry {
+	turns, byLineage := map[inventory.Entry][]inventory.Entry{}, map[string]inventory.Entry{}
 	for _, m := range p.destroy {
-		if !m.record.IsLive() {
-			continue
+		lineage := m.record.State.Lineage
+		if twin, ok := byLineage[lineage]; ok && lineage != "" {
+			turns[m.Entry], turns[twin] = turns[twin], nil
 		}
-		if seen[m.record.State.Lineage] {
-			return 1
-		}
-		seen[m.record.State.Lineage] = true
+		turns[m.Entry], byLineage[lineage] = append(turns[m.Entry], m.Entry), m.Entry
 	}
-	return limit
+	return turns
 }
 
 // survey decides the fate of each member that the pass has not ensured. If one is
@@ -63,7 +62,7 @@ func (g *Group) survey(ctx context.Context) (p pruning, _ error) {
 		}
 		key := MemberKey(g.key, m.Key)
 		holder, isCopy := kept.Holder(m.Key, m.record)
-		f, err := decideFate(m.record, g.key, m.Recorded, holder, isCopy || g.movedAway[m.Key])
+		f, err := decideFate(m.record, g.key, m.Recorded, holder, isCopy || g.movedAway[m.Key] || m.isTornCopy(stale))
 		if err == nil && f != fateDestroy && m.record.IsLive() {
 			err = m.busy
 		}
@@ -88,6 +87,14 @@ type staleMember struct {
 	record record.Record
 	// busy is set if an operation had the key just before the record was read.
 	busy error
+}
+
+// isTornCopy reports whether m is what a torn write has left of one of the two records of a
+// move, whose other is among stale. It cannot say which setup its object is destroyed with.
+func (m staleMember) isTornCopy(stale []staleMember) bool {
+	return m.record.IsLive() && !m.record.HasMetadata() && slices.ContainsFunc(stale, func(other staleMember) bool {
+		return other.record.HasMetadata() && other.record.State.Lineage == m.record.State.Lineage
+	})
 }
 
 // loadStale returns the entries that the pass has not ensured, dependants first.
@@ -205,7 +212,7 @@ func (g *Group) prune(ctx context.Context, p pruning) error {
 	}
 	var mu sync.Mutex
 	outcomes := map[string]Outcome{}
-	err := g.inventory.Unwind(slices.Collect(maps.Keys(doomed)), p.parallelism(g.options.parallelism), func(e inventory.Entry) (err error) {
+	err := g.inventory.Unwind(p.turns(), g.options.parallelism, func(e inventory.Entry) (err error) {
 		var outcome Outcome
 		switch member, isDoomed := doomed[inventory.Entry{Key: e.Key}]; {
 		case !e.IsLeftover:

@@ -2,6 +2,7 @@ package settle_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -66,35 +67,87 @@ func TestAPruneReadsNoRecordMoreOftenThanItMust(t *testing.T) {
 	}, storage.loads)
 }
 
-func TestAMemberThatIsPrunedHalfwayThroughItsMoveIsDeletedOnce(t *testing.T) {
-	t.Parallel()
-	for writes := range 8 {
-		synctest.Test(t, func(t *testing.T) {
-			cloud, storage, renamed := newCloud(), memory(), key("new", 1)
-			converge(t, newStore(t, storage), ensuring(t, cloud.Setup(), key("old", 1)))
-			left := writes
-			dying := &spy{DirStorage: storage, around: func(write func() error) error {
-				if left--; left < 0 {
-					return errDown
-				}
-				return write()
-			}}
-			renamed.FormerKeys = []string{"old"}
-			if _, err := newStore(t, dying).Converge(t.Context(), "g", ensuring(t, cloud.Setup(), renamed)); err != nil {
-				require.ErrorIs(t, err, errDown)
-			}
+// undeleting is a storage whose process dies before it deletes a record.
+type undeleting struct{ *settle.DirStorage }
 
-			var deletes atomic.Int64
-			cloud.Intercept(func(_ context.Context, call settletest.Call) error {
-				if call.Op == settletest.Delete {
-					deletes.Add(1)
-					time.Sleep(time.Second)
+func (undeleting) Delete(context.Context, string, string) error { return errDown }
+
+func TestAPruneHalfwayThroughAMoveDeletesEachObjectOnceAndInOrder(t *testing.T) {
+	t.Parallel()
+	replacing := func(name string, policy settle.ReplacePolicy) []settle.Resource {
+		r := key(name, 2)
+		r.Replace = policy
+		return []settle.Resource{r}
+	}
+	for name, tc := range map[string]struct {
+		// unsaved means that the result of the create was lost, so that the move copies an open intent.
+		torn, unsaved bool
+		// since is what a pass ensures after the crash, before it fails.
+		since   []settle.Resource
+		deleted []string
+	}{
+		"as the crash left it":          {deleted: []string{"cloud_key-1"}},
+		"the copy has no metadata":      {torn: true, deleted: []string{"cloud_key-1"}},
+		"the old key has a dependant":   {since: []settle.Resource{key("old", 1), user("ann", "reader")}, deleted: []string{"ann", "cloud_key-1"}},
+		"the old key has recovered":     {unsaved: true, since: users("old", "ann"), deleted: []string{"ann", "old"}},
+		"the old key has a new object":  {since: replacing("old", settle.ReplaceDestroyFirst), deleted: []string{"cloud_key-2"}},
+		"the old key has both objects":  {since: replacing("old", settle.ReplaceCreateFirst), deleted: []string{"cloud_key-1", "cloud_key-2"}},
+		"the new key has both objects":  {since: replacing("new", settle.ReplaceCreateFirst), deleted: []string{"cloud_key-1", "cloud_key-2"}},
+		"a torn copy has a deleted one": {torn: true, since: replacing("old", settle.ReplaceDestroyFirst), deleted: []string{"cloud_key-2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				cloud, storage, r := newCloud(), memory(), key("old", 1)
+				setup, creating := cloud.Setup(), &spy{DirStorage: storage}
+				if setup.Name = "eu"; tc.unsaved {
+					r = user("old", "reader")
+					creating.around = func(write func() error) error {
+						if len(cloud.Changes()) > 0 {
+							return errDown
+						}
+						return write()
+					}
 				}
-				return nil
+				creator := newStore(t, creating)
+				_, err := creator.Converge(t.Context(), "g", ensuring(t, setup, r))
+				require.Equal(t, tc.unsaved, errors.Join(err, creator.Close()) != nil)
+
+				r.Key, r.FormerKeys = "new", []string{"old"}
+				_, err = newStore(t, undeleting{storage}).Converge(t.Context(), "g", ensuring(t, setup, r))
+				require.ErrorIs(t, err, errDown)
+				copied, err := storage.Load(t.Context(), "g/new")
+				require.NoError(t, err)
+				if tc.torn {
+					require.NoError(t, storage.Delete(t.Context(), "g/new", copied.Version))
+					_, err = storage.Save(t.Context(), "g/new", settle.Record{State: copied.State})
+					require.NoError(t, err)
+				}
+				_, err = newStore(t, storage).Converge(t.Context(), "g", func(g *settle.Group) error {
+					require.NoError(t, ensuring(t, setup, tc.since...)(g))
+					return errDown
+				})
+				require.ErrorIs(t, err, errDown)
+
+				before := len(cloud.Changes())
+				var deletes atomic.Int64
+				cloud.Intercept(func(_ context.Context, call settletest.Call) error {
+					if call.Op == settletest.Delete {
+						assert.EqualValues(t, 1, deletes.Add(1), "another delete is under way")
+						time.Sleep(time.Second)
+						deletes.Add(-1)
+					}
+					return nil
+				})
+				_, err = newStore(t, storage).DestroyGroup(t.Context(), "g", []settle.Setup{setup})
+				require.NoError(t, err)
+				var deleted []string
+				for _, call := range cloud.Changes()[before:] {
+					deleted = append(deleted, call.ID)
+				}
+				assert.Equal(t, tc.deleted, deleted)
+				assert.Empty(t, cloud.IDs(r.Type))
+				requireNoRecords(t, storage)
 			})
-			converge(t, newStore(t, storage), func(g *settle.Group) error { return g.Provide(t.Context(), cloud.Setup()) })
-			assert.EqualValues(t, 1, deletes.Load(), "after %d writes", writes)
-			assert.Empty(t, cloud.IDs(renamed.Type))
 		})
 	}
 }

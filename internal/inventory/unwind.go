@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// Unwind calls destroy for each of entries, on goroutines of its own and for at most limit
-// at once. A member's call begins only when those of all that depend on it have
-// succeeded. After a failure no other begins, and Unwind returns the first.
-func (in *Inventory) Unwind(entries []Entry, limit int, destroy func(Entry) error) error {
-	waiting := make([]int, 0, len(entries))
+// Unwind takes each of turns, on goroutines of its own and at most limit at once: it calls
+// destroy for the turn's entries, one after the other. A member's turn comes only when those of
+// all that depend on it have succeeded. After a failure no other begins, and Unwind returns the first.
+func (in *Inventory) Unwind(turns map[Entry][]Entry, limit int, destroy func(Entry) error) error {
+	waiting := make([]int, 0, len(turns))
 	// dependants has, for each length of the list, how many that are left depend on it.
 	dependants := make([]int, len(in.members)+1)
-	for _, e := range entries {
+	for e := range turns {
 		i := in.index[e]
 		waiting = append(waiting, i)
 		dependants[in.members[i].After]++
@@ -32,7 +32,7 @@ func (in *Inventory) Unwind(entries []Entry, limit int, destroy func(Entry) erro
 		for last := len(waiting) - 1; failure == nil && running < limit && last >= 0 && waiting[last] >= needed; last-- {
 			m := in.members[waiting[last]]
 			waiting, running = waiting[:last], running+1
-			go func() { results <- result{m, destroy(m.Entry)} }()
+			go func() { results <- result{m, take(turns[m.Entry], destroy)} }()
 		}
 		if running == 0 {
 			return failure
@@ -43,4 +43,13 @@ func (in *Inventory) Unwind(entries []Entry, limit int, destroy func(Entry) erro
 		}
 		failure = cmp.Or(failure, done.err)
 	}
+}
+
+func take(turn []Entry, destroy func(Entry) error) error {
+	for _, e := range turn {
+		if err := destroy(e); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -54,8 +54,8 @@
 //
 // A move saves a copy of the record under the new key, and then deletes the old one.
 // A crash between leaves two records of one lineage. The next operation on the new
-// key finishes the move before it uses the copy, and a prune of either key deletes
-// its record and not the object.
+// key finishes the move before it uses the copy. A prune of either key deletes its
+// record and not the object, and a prune of both destroys one after the other.
 //
 // # When a writer has stopped
 //
