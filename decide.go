@@ -249,7 +249,7 @@ const (
 )
 
 // decideFate applies the recorded Deletion policy. holder is a member that stays and
-// has the same object, if any, and isCopy says that it has it by a move.
+// has the same object, if any. isCopy says that a move has given the object another record.
 func decideFate(rec record.Record, group string, recorded bool, holder string, isCopy bool) (fate, error) {
 	switch policy := DeletionPolicy(rec.Meta.Deletion); {
 	case !rec.Exists() && recorded:

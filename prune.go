@@ -29,9 +29,10 @@ func (p pruning) members() []staleMember {
 }
 
 // turns returns what is destroyed when each entry's turn comes, which is as a rule that entry.
-// But a move that was cut off has left two records, and either may have been used since. Both
-// take the later of their turns, by which the dependants of both have gone, and the second finds
-// that an object which they share has gone too.
+// But a move that was cut off has left two records of one member. Both go in the turn of the one
+// that is first in the inventory, and so last in p.destroy: a pass that has ensured either since
+// has put that one first, before its dependants. Neither is merely dropped, since each may have an
+// object or an intent that the other lacks.
 func (p pruning) turns() map[inventory.Entry][]inventory.Entry {
 	turns, byLineage := map[inventory.Entry][]inventory.Entry{}, map[string]inventory.Entry{}
 	for _, m := range p.destroy {
@@ -89,8 +90,8 @@ type staleMember struct {
 	busy error
 }
 
-// isTornCopy reports whether m is what a torn write has left of one of the two records of a
-// move, whose other is among stale. It cannot say which setup its object is destroyed with.
+// isTornCopy reports whether m has only a state, and another of stale has a whole record of that
+// lineage, as a torn write in a move leaves them. Only the whole one names the object's setup.
 func (m staleMember) isTornCopy(stale []staleMember) bool {
 	return m.record.IsLive() && !m.record.HasMetadata() && slices.ContainsFunc(stale, func(other staleMember) bool {
 		return other.record.HasMetadata() && other.record.State.Lineage == m.record.State.Lineage

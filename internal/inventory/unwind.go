@@ -6,8 +6,9 @@ import (
 )
 
 // Unwind takes each of turns, on goroutines of its own and at most limit at once: it calls
-// destroy for the turn's entries, one after the other. A member's turn comes only when those of
-// all that depend on it have succeeded. After a failure no other begins, and Unwind returns the first.
+// destroy for the turn's entries, if any, one after the other. A member's turn comes only when
+// the turns of all that depend on it have succeeded. After a failure no other begins, and Unwind
+// returns the first.
 func (in *Inventory) Unwind(turns map[Entry][]Entry, limit int, destroy func(Entry) error) error {
 	waiting := make([]int, 0, len(turns))
 	// dependants has, for each length of the list, how many that are left depend on it.
