@@ -217,8 +217,10 @@ func (w *world) awaitPasses() {
 
 // series returns the controllers' metrics, keyed by name and the values of all
 // labels but the namespace.
-func (w *world) series(t assert.TestingT) map[string]float64 {
-	families, err := w.registry.Gather()
+func (w *world) series(t assert.TestingT) map[string]float64 { return w.seriesIn(t, w.registry) }
+
+func (w *world) seriesIn(t assert.TestingT, registry prometheus.Gatherer) map[string]float64 {
+	families, err := registry.Gather()
 	assert.NoError(t, err)
 	all := map[string]float64{}
 	for _, family := range families {
